@@ -1,0 +1,24 @@
+"""Airway trees from chest CT, with no seed point and no GPU. For research, not a medical device.
+
+The names in `__all__` are the whole public interface; every module and subpackage is private.
+"""
+
+from airway_mfn._api import demo, evaluate, extract, train
+from airway_mfn._errors import InputError
+from airway_mfn._extraction import Extraction
+from airway_mfn._notice import VERSION as _VERSION
+from airway_mfn.anatomy._tree import Branch, Tree
+from airway_mfn.learning._metrics import Scores
+
+__all__ = [
+    "Branch",
+    "Extraction",
+    "InputError",
+    "Scores",
+    "Tree",
+    "demo",
+    "evaluate",
+    "extract",
+    "train",
+]
+__version__ = _VERSION

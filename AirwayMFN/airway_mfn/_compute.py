@@ -1,0 +1,42 @@
+"""Where the work runs: the device and the number of threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import SimpleITK as sitk
+import torch
+
+from airway_mfn._errors import InputError
+
+_MAX_THREADS = 1024
+
+
+@contextmanager
+def computing_on(device: str, threads: int | None) -> Iterator[torch.device]:
+    """Yield the device, with `threads` in force. The caller's own settings come back after."""
+    chosen = _choose_device(device.lower())
+    if threads is None:
+        yield chosen
+        return
+    if not 1 <= threads <= _MAX_THREADS:
+        raise InputError(f"threads must be from 1 to {_MAX_THREADS}, not {threads}")
+    before = torch.get_num_threads(), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    _set_threads(threads, threads)
+    try:
+        yield chosen
+    finally:
+        _set_threads(*before)
+
+
+def _set_threads(for_torch: int, for_itk: int) -> None:
+    torch.set_num_threads(for_torch)
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(for_itk)
+
+
+def _choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    present = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
+    if ("cuda:0" if name == "cuda" else name) not in present:
+        raise InputError(f"there is no device {name!r} here. Use auto or {' or '.join(present)}.")
+    return torch.device(name)

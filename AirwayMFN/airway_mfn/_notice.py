@@ -1,0 +1,4 @@
+"""The version and the notice that every output carries."""
+
+VERSION = "0.1.0"
+NOTICE = "For research, not a medical device."

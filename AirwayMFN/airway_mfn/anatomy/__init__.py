@@ -1,0 +1,1 @@
+"""The airway tree as branches. Private."""

@@ -1,0 +1,70 @@
+"""Graph refinement: the mean field network on the nodes' nearest-neighbour graph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from airway_mfn._volume import Array
+from airway_mfn.inference._graph import nearest_neighbour_edges
+from airway_mfn.inference._mean_field import FeatureGraph, MeanFieldNetwork, feature_graph
+from airway_mfn.inference._tracking import Nodes
+
+NEIGHBOURS = 10
+FEATURES = 14
+
+# Typical log variances, in radii. Subtracting them only conditions the optimisation.
+_USUAL_LOG_VARIANCE = np.array([-4.0, -4.0, -4.0, -4.5, -4.0, -4.0, -4.0])
+
+
+@dataclass(frozen=True)
+class CandidateGraph:
+    """`features` (nodes, 14) is what the network sees of each node."""
+
+    nodes: Nodes
+    features: Array
+    edges: Array
+
+    @property
+    def lengths_mm(self) -> Array:
+        ends = self.nodes.position_mm[self.edges]
+        lengths: Array = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
+        return lengths
+
+    def points_along_edges(self, count: int) -> Array:
+        """(edges, count, 3), evenly spread between the ends."""
+        start, end = np.moveaxis(self.nodes.position_mm[self.edges][:, :, None], 1, 0)
+        points: Array = start + (end - start) * ((np.arange(count) + 0.5) / count)[:, None]
+        return points
+
+
+def candidate_graph(nodes: Nodes, lung_low_mm: Array, lung_high_mm: Array) -> CandidateGraph:
+    """Positions are taken within the lungs' box, so that the scan's origin cannot matter."""
+    position = (nodes.position_mm - lung_low_mm) / (lung_high_mm - lung_low_mm) - 0.5
+    log_radius = np.log(nodes.radius_mm)[:, None]
+    log_variance = np.log(nodes.variance) - 2 * log_radius * (np.arange(7) < 4)
+    features = [position, log_radius, nodes.mean[:, 4:], log_variance - _USUAL_LOG_VARIANCE]
+    edges = nearest_neighbour_edges(nodes.position_mm, NEIGHBOURS)
+    return CandidateGraph(nodes, np.column_stack(features).astype(np.float32), edges)
+
+
+def network_input(graph: CandidateGraph, chosen: Array | None = None) -> FeatureGraph:
+    """The terms of Eqs. 2 and 3, for the whole graph or the nodes marked in `chosen`."""
+    chosen = np.ones(len(graph.features), bool) if chosen is None else chosen
+    edges = graph.edges[chosen[graph.edges].all(axis=1)]
+    first, second = graph.features[edges[:, 0]], graph.features[edges[:, 1]]
+    # A tube's direction has no sign: a pair's are turned to agree, and a node's is made positive.
+    second[:, 4:7] *= np.where((first * second)[:, 4:7].sum(axis=1, keepdims=True) < 0, -1, 1)
+    node = graph.features[chosen]
+    node[:, 4:7] = np.abs(node[:, 4:7])
+    difference = np.abs(first - second)
+    position, radius = graph.nodes.position_mm[edges], graph.nodes.radius_mm[edges]
+    difference[:, :3] = np.abs(position[:, 0] - position[:, 1]) / radius.sum(axis=1)[:, None]
+    return feature_graph((np.cumsum(chosen) - 1)[edges], node, difference, first * second)
+
+
+def refine_graph(graph: CandidateGraph, network: MeanFieldNetwork) -> Array:
+    """Each candidate edge's probability: the mean of its two directions' after the last layer."""
+    with torch.inference_mode():
+        alpha: Array = network(network_input(graph))[-1].double().sigmoid().mean(dim=1).numpy()
+    return alpha

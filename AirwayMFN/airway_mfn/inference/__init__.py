@@ -1,0 +1,1 @@
+"""General algorithms on arrays; they know nothing of lungs. Private."""

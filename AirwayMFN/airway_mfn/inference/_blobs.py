@@ -1,0 +1,134 @@
+"""Blobs along bright tubes: maxima of the scale-normalised Laplacian of Gaussian.
+
+Along a tube the Laplacian is flat, so maxima are taken across the tube and over scale, and then
+thinned to about one per radius. Filters run only at bright voxels, on an image pyramid.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.spatial import KDTree
+
+from airway_mfn._volume import Array, Volume, true_voxels
+
+# In each pyramid level's own voxels. A tube's radius is sqrt(2) times its best scale.
+_SCALES_BY_LEVEL = ((0.75, 1.06, 1.5), (1.06, 1.5), (1.06, 1.5), (1.06, 1.5))
+_REACH = 4
+_CHUNK = 2048
+_HESSIAN_AXES = tuple((row, column) for row in range(3) for column in range(3))
+# (radius / scale)² is 2 at the best scale; these bounds let neighbouring scales overlap.
+_SQUARED_RATIOS = (1.15, 3.6)
+_MIN_ROUNDNESS = 0.2
+_MAX_OFFSET_VOXELS = 0.85
+
+
+@dataclass(frozen=True)
+class Blobs:
+    """`direction` is a unit vector of arbitrary sign; `brightness` is the value at the centre."""
+
+    position_mm: Array
+    radius_mm: Array
+    direction: Array
+    brightness: Array
+
+
+def find_blobs(image: Volume, *, threshold: float, min_gap_mm: float) -> Blobs:
+    """Blobs of an image with values from 0 to 1, wherever it exceeds `threshold`."""
+    found, level = [np.zeros((0, 8))], image
+    for number in range(len(_SCALES_BY_LEVEL)):
+        level = _halved(level) if number else level
+        found += _ridge_points(level, number, threshold)
+    rows = np.concatenate(found)
+    rows = rows[image.sample(rows[:, :3]) > threshold]
+    rows = rows[_strongest_apart(rows[:, :3], np.maximum(0.9 * rows[:, 3], min_gap_mm), rows[:, 7])]
+    return Blobs(rows[:, :3], rows[:, 3], rows[:, 4:7], image.sample(rows[:, :3]).astype(float))
+
+
+def _halved(image: Volume) -> Volume:
+    values = np.pad(image.values, [(0, size % 2) for size in image.values.shape], mode="edge")
+    values = values[::2] + values[1::2]
+    values = values[:, ::2] + values[:, 1::2]
+    values = (values[:, :, ::2] + values[:, :, 1::2]) / 8
+    return Volume(values, image.origin_mm + image.spacing_mm / 2, 2 * image.spacing_mm)
+
+
+def _derivative_kernels(scale: float) -> Array:
+    """(taps, 13): Gaussian smoothing, then its gradient and Hessian in (z, y, x) order."""
+    x = np.arange(-_REACH, _REACH + 1.0)
+    smooth = np.exp(-(x**2) / (2 * scale**2))
+    smooth /= smooth.sum()
+    # Built from the sampled moments, so that truncation leaves them exact on a parabola.
+    first = x * smooth / (x**2 @ smooth)
+    second = (x**2 - x**2 @ smooth) * smooth
+    by_order = (smooth, first, 2 * second / (x**2 @ second))
+    return np.stack(
+        [
+            np.einsum("z,y,x->zyx", *(by_order[axes.count(axis)] for axis in range(3))).ravel()
+            for axes in ((), (0,), (1,), (2,), *_HESSIAN_AXES)
+        ],
+        axis=1,
+    ).astype(np.float32)
+
+
+def _ridge_points(level: Volume, number: int, threshold: float) -> list[Array]:
+    """For each scale, rows of position (3), radius, direction (3) and response."""
+    scales = _SCALES_BY_LEVEL[number]
+    voxels = true_voxels(level.values > threshold)
+    windows = sliding_window_view(np.pad(level.values, _REACH, "edge"), (2 * _REACH + 1,) * 3)
+    kernels = np.concatenate([_derivative_kernels(scale) for scale in scales], axis=1)
+    filtered = np.empty((len(voxels), kernels.shape[1]), np.float32)
+    for start in range(0, len(voxels), _CHUNK):
+        taps = windows[tuple(voxels[start : start + _CHUNK].T)]
+        filtered[start : start + _CHUNK] = taps.reshape(len(taps), -1) @ kernels
+    return [
+        _ridge_points_at_scale(
+            level, voxels, part, scale, finest=number == 0 and scale == scales[0]
+        )
+        for scale, part in zip(scales, np.split(filtered, len(scales), axis=1), strict=True)
+    ]
+
+
+def _ridge_points_at_scale(
+    level: Volume, voxels: Array, filtered: Array, scale: float, *, finest: bool
+) -> Array:
+    value, gradient, hessian = filtered[:, 0], filtered[:, 1:4], filtered[:, 4:].reshape(-1, 3, 3)
+    laplacian = np.trace(hessian, axis1=1, axis2=2)
+    near = (laplacian < -0.1 * value) & (np.linalg.norm(gradient, axis=1) < -0.8 * laplacian)
+    near |= (laplacian < 0) & (np.linalg.norm(gradient, axis=1) < -0.4 * laplacian)
+    voxels, value, gradient = voxels[near], value[near], gradient[near]
+    curvatures, axes = np.linalg.eigh(hessian[near].astype(float))
+    across = np.minimum(curvatures[:, :2], -1e-9)
+    # One Newton step to the ridge, in the plane across the tube.
+    slopes = np.einsum("nij,ni->nj", axes[:, :, :2], gradient)
+    offset = np.einsum("nij,nj->ni", axes[:, :, :2], -slopes / across)
+    response = -(scale**2) * across.sum(axis=1)
+    squared_ratio = _squared_radius_ratio(response / value)
+    keep = (
+        (across[:, 1] / across[:, 0] > _MIN_ROUNDNESS)
+        & (np.linalg.norm(offset, axis=1) < _MAX_OFFSET_VOXELS)
+        & (finest | (squared_ratio > _SQUARED_RATIOS[0]))
+        & (squared_ratio < _SQUARED_RATIOS[1])
+    )
+    radius_mm = np.sqrt(np.maximum(squared_ratio, 1.0)) * scale * level.spacing_mm
+    rows = [level.to_points(voxels + offset), radius_mm, axes[:, ::-1, 2], response]
+    return np.column_stack(rows)[keep]
+
+
+def _squared_radius_ratio(response_over_value: Array) -> Array:
+    """u = (radius / scale)² of the cylinder that gives this ratio, whatever its brightness.
+
+    On a cylinder's axis the response is u exp(-u/2) and the smoothed value 1 - exp(-u/2).
+    """
+    u = np.linspace(12, 0.01, 200)
+    return np.interp(response_over_value, u / np.expm1(u / 2), u)
+
+
+def _strongest_apart(points: Array, reach: Array, strength: Array) -> Array:
+    """Greedy non-maximum suppression."""
+    tree, free, kept = KDTree(points), np.ones(len(points), bool), []
+    for index in np.argsort(-strength, kind="stable"):
+        if free[index]:
+            kept.append(index)
+            free[tree.query_ball_point(points[index], reach[index])] = False
+    return np.array(kept, np.intp)

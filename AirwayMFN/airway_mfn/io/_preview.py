@@ -1,0 +1,86 @@
+"""preview.png: the tree from the front and the side over the CT, and three slices through it."""
+
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from airway_mfn._notice import NOTICE
+from airway_mfn._volume import Array, Volume, resample
+from airway_mfn.anatomy._tree import Tree, all_points
+
+_HEIGHT = 900
+_MARGIN = 34
+_WINDOW_HU = (-1050.0, 200.0)
+_OUTLINE = (255, 70, 60)
+_GENERATION_COLOURS = np.array(
+    [
+        (235, 235, 235),
+        (255, 120, 100),
+        (255, 170, 70),
+        (250, 225, 80),
+        (150, 230, 90),
+        (70, 220, 170),
+        (70, 195, 255),
+        (140, 150, 255),
+        (220, 130, 255),
+    ]
+)
+
+
+def write_preview(path: Path, hu: Volume, mask: sitk.Image, tree: Tree, warnings: int) -> None:
+    high = hu.to_points(np.array(hu.values.shape) - 1)
+    lumen = resample(mask, hu.origin_mm, high, hu.spacing_mm, outside=0).values > 0.4
+    heights = hu.nearest_voxels(all_points(tree)[0])[0]
+    levels = np.percentile(heights, (85, 55, 25)).astype(int)
+    panels = [
+        (_projection(hu, lumen, tree, axis=1), "Front: patient's right on the left"),
+        (_projection(hu, lumen, tree, axis=2), "Side: front on the left"),
+        (np.vstack([_outlined(hu.values[z], lumen[z]) for z in levels]), "Axial"),
+    ]
+    widths = [max(round(pixels.shape[1] * _HEIGHT / len(pixels)), 1) for pixels, _ in panels]
+    page = Image.new("RGB", (max(sum(widths), 1000), _HEIGHT + 2 * _MARGIN))
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(18)
+    for number, (pixels, title) in enumerate(panels):
+        panel = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+        left = sum(widths[:number])
+        page.paste(
+            panel.resize((widths[number], _HEIGHT), Image.Resampling.BICUBIC), (left, _MARGIN)
+        )
+        pen.text((left + 8, 7), title, font=font)
+    caption = f"{len(tree.branches)} branches, {tree.length_mm:.0f} mm, coloured by generation. "
+    caption += f"Warnings in tree.json: {warnings}. " if warnings else ""
+    pen.text((8, _HEIGHT + _MARGIN + 7), caption + NOTICE, font=font)
+    page.save(path)
+
+
+def _grey(hu: Array) -> Array:
+    return np.repeat(np.interp(hu, _WINDOW_HU, (0, 255))[..., None], 3, axis=-1)
+
+
+def _outlined(hu: Array, lumen: Array) -> Array:
+    pixels = _grey(hu)
+    pixels[ndimage.binary_dilation(lumen) & ~lumen] = _OUTLINE
+    return pixels
+
+
+def _projection(hu: Volume, lumen: Array, tree: Tree, axis: int) -> Array:
+    """The nearest lumen along `axis`, shaded by its outline and depth, over the mean CT."""
+    pixels = 0.55 * _grey(hu.values.mean(axis=axis))
+    hit = lumen.any(axis=axis)
+    depth = lumen.argmax(axis=axis)[hit]
+    surface = hu.to_points(np.insert(np.argwhere(hit), axis, depth, axis=1))
+    points, radii = all_points(tree)
+    # Nearest by distance to each point's sphere, or the trachea's wall would go to its neighbours.
+    distances, nearby = KDTree(points).query(surface, np.arange(1, min(48, len(points)) + 1))
+    nearest = nearby[np.arange(len(nearby)), (distances - radii[nearby]).argmin(axis=1)]
+    generations = np.concatenate([np.full(len(b.points), b.generation) for b in tree.branches])
+    colours = _GENERATION_COLOURS[generations[nearest].clip(max=len(_GENERATION_COLOURS) - 1)]
+    normals = surface - points[nearest]
+    facing = np.abs(normals[:, 2 - axis]) / np.maximum(np.linalg.norm(normals, axis=1), 1e-6)
+    shade = np.where(radii[nearest] > 1.5, 0.45 + 0.55 * facing, 0.9)
+    pixels[hit] = colours * (shade * (1.1 - 0.35 * depth / lumen.shape[axis]))[:, None]
+    return pixels[::-1]

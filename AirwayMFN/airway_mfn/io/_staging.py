@@ -1,0 +1,71 @@
+"""Write files so that they appear all together or not at all."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from airway_mfn._errors import InputError
+
+_PREFIX = ".airway-mfn-"
+
+
+def check_writable(folder: Path) -> None:
+    """Fail now, before the work, if files could not be put into `folder`. Leaves no trace."""
+    with _naming_write_errors(folder):
+        Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_nearest_existing(folder))).rmdir()
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder, whose files move into `folder` if the block succeeds.
+
+    Other files in `folder` are left alone.
+    """
+    with _naming_write_errors(folder):
+        scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_nearest_existing(folder)))
+        try:
+            new, old = scratch / "new", scratch / "old"
+            new.mkdir()
+            old.mkdir()
+            yield new
+            if folder.exists():
+                _replace_files(new, folder, old)
+            else:
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                new.rename(folder)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _replace_files(new: Path, folder: Path, old: Path) -> None:
+    names = sorted(path.name for path in new.iterdir())
+    for name in names:
+        if (folder / name).is_dir():
+            raise InputError(f"cannot write {folder / name}: a folder has that name")
+        if (folder / name).exists():
+            shutil.copy2(folder / name, old / name)
+    try:
+        for name in names:
+            (new / name).replace(folder / name)
+    except BaseException:
+        for name in (name for name in names if not (new / name).exists()):
+            if (old / name).exists():
+                (old / name).replace(folder / name)
+            else:
+                (folder / name).unlink()
+        raise
+
+
+def _nearest_existing(folder: Path) -> Path:
+    folder = folder.absolute()
+    return next(path for path in (folder, *folder.parents) if path.exists())
+
+
+@contextmanager
+def _naming_write_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from error

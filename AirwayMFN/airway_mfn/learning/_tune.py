@@ -1,0 +1,74 @@
+"""Tune each method's one threshold in the same way: for the least mean d_err in rehearsal."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from airway_mfn._errors import InputError
+from airway_mfn._progress import Progress
+from airway_mfn._settings import Method, Settings
+from airway_mfn.extraction._pipeline import baseline_lumen, refine_and_draw
+from airway_mfn.inference._mean_field import MeanFieldNetwork
+from airway_mfn.learning._checkpoint import Checkpoint
+from airway_mfn.learning._metrics import score_lumen
+from airway_mfn.learning._rehearsal import Rehearsal
+
+_CHOICES: dict[Method, tuple[float, ...]] = {
+    "mfn": (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
+    "smoothing": (0.08, 0.1, 0.13, 0.17, 0.22, 0.3, 0.4, 0.6, 1.0),
+    "region-growing": (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8),
+}
+
+
+def tune_threshold(
+    method: Method,
+    rehearsals: Sequence[Rehearsal],
+    mfn: MeanFieldNetwork,
+    *,
+    stage: str,
+    checkpoint: Checkpoint,
+    progress: Progress,
+) -> tuple[float, dict[str, float]]:
+    """The best threshold, and the mean d_err in millimetres of each one tried."""
+    tried = {name: float(error) for name, error in checkpoint.load(stage).items()}
+
+    def mean_error(threshold: float) -> float:
+        if str(threshold) not in tried:
+            errors: list[float] = []
+            for rehearsal in rehearsals:
+                progress(f"Trying {method} at {threshold}", len(errors) / len(rehearsals))
+                errors.append(_error(method, threshold, rehearsal, mfn))
+            tried[str(threshold)] = float(np.mean(errors))
+            checkpoint.save(stage, {name: np.array(error) for name, error in tried.items()})
+        return tried[str(threshold)]
+
+    best = descend(_CHOICES[method], mean_error)
+    return best, {name: round(error, 4) for name, error in tried.items() if math.isfinite(error)}
+
+
+def descend(choices: Sequence[float], error: Callable[[float], float]) -> float:
+    """Walk downhill from the middle choice until both neighbours are worse."""
+    error = functools.cache(error)
+    place = len(choices) // 2
+    for step in (-1, 1):
+        while 0 <= place + step < len(choices) and error(choices[place + step]) < error(
+            choices[place]
+        ):
+            place += step
+    return choices[place]
+
+
+def _error(method: Method, threshold: float, rehearsal: Rehearsal, mfn: MeanFieldNetwork) -> float:
+    evidence, settings = rehearsal.evidence(), Settings(method)
+    if method == "mfn":
+        _, lumen = refine_and_draw(evidence, mfn, threshold, settings)
+    else:
+        lumen = baseline_lumen(evidence, threshold, settings)
+    mask = lumen.with_values(lumen.values > 0.5).to_image()
+    try:
+        return score_lumen(mask, rehearsal.reference, 0.0).d_err
+    except InputError:
+        # Nothing was left to score, which is the worst that a threshold can do.
+        return math.inf
