@@ -1,6 +1,9 @@
 """Read scans and masks, and refuse what is not one."""
 
+import gzip
+import math
 import os
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,8 @@ ImageSource = str | os.PathLike[str] | sitk.Image
 
 _MAX_VOXELS = 2**31
 _MAX_EXTENT_MM = 2500.0
+_UNEVEN = "ITK_non_uniform_sampling_deviation"
+_MAX_UNEVENNESS = 0.2
 
 
 def read_volume(source: ImageSource) -> sitk.Image:
@@ -47,8 +52,23 @@ def _read_file(path: Path) -> sitk.Image:
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
     _check_layout(str(path), reader, reader.GetNumberOfComponents())
-    image: sitk.Image = reader.Execute()
-    return image
+    if reader.HasMetaDataKey("vox_offset"):
+        _check_nifti_is_whole(path, reader)
+    return reader.Execute()
+
+
+def _check_nifti_is_whole(path: Path, header: sitk.ImageFileReader) -> None:
+    """ITK reads a truncated NIfTI file without complaint, and leaves the rest blank."""
+    if header.GetMetaData("nifti_type") != "1":
+        return
+    voxel_bytes = math.prod(header.GetSize()) * int(header.GetMetaData("bitpix")) // 8
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        size = 0
+    if size < float(header.GetMetaData("vox_offset")) + voxel_bytes:
+        raise InputError(f"cannot read {path}: it is cut short or damaged. Copy it again.")
 
 
 def _read_series(folder: Path) -> sitk.Image:
@@ -64,6 +84,12 @@ def _read_series(folder: Path) -> sitk.Image:
         return _read_file(Path(files[0]))
     image = sitk.ReadImage(files)
     _check_layout(str(folder), image, image.GetNumberOfComponentsPerPixel())
+    deviation_mm = float(image.GetMetaData(_UNEVEN)) if image.HasMetaDataKey(_UNEVEN) else 0.0
+    if deviation_mm > _MAX_UNEVENNESS * image.GetSpacing()[2]:
+        raise InputError(
+            f"{folder} has missing or unevenly spaced slices (off by {deviation_mm:.1f} mm), "
+            "which would distort the tree. Export the whole series again."
+        )
     return image
 
 

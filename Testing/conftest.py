@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+
+import airway_mfn
+from airway_mfn.learning._simulate import simulate_chest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="folder of real scans (see Docs/development.md)")
+
+
+@pytest.fixture(scope="session")
+def data(request):
+    folder = request.config.getoption("--data")
+    if folder is None:
+        pytest.skip("needs real scans: pass --data=FOLDER")
+    assert folder.is_dir(), f"--data={folder} is not a folder"
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_chest():
+    return simulate_chest(1, scale=0.6)
+
+
+@pytest.fixture(scope="session")
+def small_result(small_chest):
+    return airway_mfn.extract(small_chest.scan)

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from shapes import dice, image_like
+
+import airway_mfn
+from airway_mfn.extraction._chest import locate_chest
+
+
+def coordinates(scan):
+    z, y, x = np.indices(scan.GetSize()[::-1], sparse=True)
+    return [
+        o + s * i for o, s, i in zip(scan.GetOrigin(), scan.GetSpacing(), (x, y, z), strict=True)
+    ]
+
+
+def test_neck_mouth_and_more_bowel_gas_than_lung_leave_the_tree_alone(small_chest, small_result):
+    scan = sitk.ZeroFluxNeumannPad(small_chest.scan, (0, 0, 260), (0, 0, 150))
+    hu, (x, y, z) = sitk.GetArrayFromImage(scan), coordinates(scan)
+    hu[(x / 75) ** 2 + (y / 48) ** 2 + ((z + 205) / 90) ** 2 < 1] = -1000
+    hu[(abs(x) < 10) & (y < -5) & (abs(z - 160) < 8)] = -1000
+    result = airway_mfn.extract(image_like(hu, scan))
+    assert dice(small_result.mask, result.mask) > 0.97
+    heights = np.concatenate([branch.points[:, 2] for branch in result.tree.branches])
+    assert -95 < heights.min() < heights.max() < 110
+
+
+def test_an_oesophagus_wider_than_the_trachea_is_not_taken_for_it(small_chest, small_result):
+    hu, (x, y, z) = sitk.GetArrayFromImage(small_chest.scan), coordinates(small_chest.scan)
+    oesophagus = (x**2 + (y - 18) ** 2 < 7**2) & (z > -85)
+    hu[oesophagus] = -1000
+    result = airway_mfn.extract(image_like(hu, small_chest.scan))
+    assert not sitk.GetArrayFromImage(result.mask)[oesophagus].any()
+    assert dice(small_result.mask, result.mask) > 0.95
+
+
+def test_lungs_cut_open_by_a_narrow_field_of_view_are_still_found(small_chest):
+    chest = locate_chest(small_chest.scan[50:-50])
+    assert chest.lung_high_mm[0] - chest.lung_low_mm[0] > 100
+    assert np.abs(chest.trachea_candidates[0][0, :2] - (0, -9)).max() < 4
+
+
+def test_nan_and_padding_read_as_air(small_chest):
+    hu = sitk.GetArrayFromImage(small_chest.scan).astype(np.float32)
+    hu[:, :3], hu[:, -3:] = np.nan, -3024
+    chest, clean = locate_chest(image_like(hu, small_chest.scan)), locate_chest(small_chest.scan)
+    assert np.array_equal(chest.hu.values, clean.hu.values)
+
+
+def test_a_scan_below_the_carina_has_no_trachea(small_chest):
+    with pytest.raises(airway_mfn.InputError, match=r"no trachea found.*--trachea"):
+        airway_mfn.extract(small_chest.scan[:, :, :105])
+
+
+@pytest.mark.parametrize(
+    ("point", "cause"),
+    [((0, 0, 900), "outside the scan"), ((0, 50, 20), "in tissue"), ((-90, -65, 0), "no airway")],
+)
+def test_a_wrong_trachea_point_is_named(small_chest, point, cause):
+    with pytest.raises(airway_mfn.InputError, match=cause):
+        airway_mfn.extract(small_chest.scan, trachea=point)

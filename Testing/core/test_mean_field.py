@@ -1,0 +1,74 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+from airway_mfn.inference._mean_field import MeanFieldNetwork, feature_graph
+
+COMPLETE = list(itertools.combinations(range(4), 2))
+UNEVEN = [(0, 1), (0, 2), (0, 3), (0, 4), (1, 2), (3, 4)]
+WITH_A_LONE_NODE = [(0, 2)]
+
+
+def random_problem(edges, seed, spread=1.0):
+    rng, edges = np.random.default_rng(seed), np.array(edges)
+    x = rng.normal(size=(edges.max() + 1, 3))
+    first, second = x[edges[:, 0]], x[edges[:, 1]]
+    network = MeanFieldNetwork(3).double().requires_grad_(False)
+    for weight in network.parameters():
+        weight.copy_(torch.tensor(spread * rng.normal(size=weight.shape)))
+    graph = feature_graph(edges, x, np.abs(first - second), first * second)
+    return network, graph, x, rng.uniform(0.05, 0.95, edges.shape)
+
+
+def enumerate_states(network, edges, x):
+    """Every setting of the directed edge variables, and its log potential by Eqs. 1 to 3."""
+    beta, a, symmetry, eta, nu = (weight.numpy() for weight in network.parameters())
+    states = np.array(list(itertools.product((0, 1), repeat=2 * len(edges))))
+    states = states.reshape(-1, len(edges), 2)
+    potential = np.zeros(len(states))
+    for node in range(len(x)):
+        degree = states[:, np.array(edges) == node].sum(axis=1)
+        potential += sum(beta[v] * (degree == v) for v in range(3)) + a @ x[node] * degree
+    for (i, j), (s_ij, s_ji) in zip(edges, states.transpose(1, 2, 0), strict=True):
+        affinity = eta @ np.abs(x[i] - x[j]) + nu @ (x[i] * x[j])
+        potential += symmetry * (1 - 2 * np.abs(s_ij - s_ji)) + (2 * s_ij * s_ji - 1) * affinity
+    return states, potential
+
+
+def chances(states, alpha):
+    return np.where(states, alpha, 1 - alpha).prod(axis=(1, 2))
+
+
+@pytest.mark.parametrize("edges", [COMPLETE, UNEVEN, WITH_A_LONE_NODE])
+def test_the_elbo_matches_enumeration_of_all_edge_states(edges):
+    network, graph, x, alpha = random_problem(edges, 0)
+    states, potential = enumerate_states(network, edges, x)
+    q = chances(states, alpha)
+    elbo = network.elbo(graph, torch.tensor(alpha)).item()
+    assert elbo == pytest.approx(q @ (potential - np.log(q)), abs=1e-10)
+
+
+@pytest.mark.parametrize("edges", [COMPLETE, UNEVEN, WITH_A_LONE_NODE])
+@pytest.mark.parametrize("certain", [False, True])
+def test_the_update_matches_enumeration_even_where_the_papers_odds_overflow(edges, certain):
+    network, graph, x, alpha = random_problem(edges, 1)
+    if certain:
+        alpha[::2] = 1.0
+    states, potential = enumerate_states(network, edges, x)
+    gamma = network.gamma(graph, torch.tensor(alpha))
+    for variable in np.ndindex(alpha.shape):
+        on, off = alpha.copy(), alpha.copy()
+        on[variable], off[variable] = 1, 0
+        expected = (chances(states, on) - chances(states, off)) @ potential
+        assert gamma[variable].item() == pytest.approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_elbo_rises_layer_by_layer_and_stays_below_the_evidence(seed):
+    network, graph, x, _ = random_problem(COMPLETE, seed, spread=0.4)
+    elbos = [network.elbo(graph, logits.sigmoid()).item() for logits in network(graph)]
+    assert len(elbos) == 11
+    assert np.all(np.diff(elbos) > 0)
+    assert elbos[-1] < np.logaddexp.reduce(enumerate_states(network, COMPLETE, x)[1])

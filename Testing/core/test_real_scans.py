@@ -1,0 +1,51 @@
+"""Guards against regressions. Docs/results.md has the figures on patients not trained on."""
+
+import json
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from shapes import assert_keeps_the_contract
+
+import airway_mfn
+from airway_mfn._cli import main
+from airway_mfn.io._images import read_volume
+
+
+@pytest.mark.parametrize("name", ["LIDC-IDRI-0023", "LIDC-IDRI-0306.nrrd"])
+def test_an_unseen_routine_scan_gives_a_tree_through_both_lungs(data, name, tmp_path):
+    assert main(["extract", str(data / "thick" / name), "-o", str(tmp_path)]) == 0
+    tree, mask = (
+        json.loads((tmp_path / "tree.json").read_text()),
+        sitk.ReadImage(tmp_path / "mask.nii.gz"),
+    )
+    assert_keeps_the_contract(tree["branches"], mask, read_volume(data / "thick" / name))
+    assert tree["warnings"] == []
+    assert len(tree["branches"]) > 60
+    assert sum(branch["parent"] == 0 for branch in tree["branches"]) == 2
+    assert 25 < sitk.GetArrayViewFromImage(mask).sum() * np.prod(mask.GetSpacing()) / 1000 < 110
+
+    carina = tree["branches"][0]["points"][-1]
+    x, _, z = (np.concatenate([branch["points"] for branch in tree["branches"]]) - carina).T
+    for side in (x < -25, x > 25):
+        assert z[side].max() > 15
+        assert z[side].min() < -70
+    assert not np.any((abs(x) < 5) & (z < -50)), "the oesophagus runs here"
+
+
+def test_a_training_scan_matches_its_model_labelled_reference(data):
+    name = "LIDC-IDRI-0004.nrrd"
+    scores = airway_mfn.evaluate(
+        airway_mfn.extract(data / "thin" / name).mask,
+        data / "reference" / name,
+        tolerance_mm=1,
+        unsure=data / "unsure" / name,
+    )
+    assert scores.td > 88
+    assert scores.extra < 12
+    assert scores.dice > 90
+
+
+def test_a_real_scan_cut_below_the_carina_has_no_trachea(data):
+    with pytest.raises(airway_mfn.InputError, match="no trachea found"):
+        airway_mfn.extract(sitk.ReadImage(data / "thick" / "LIDC-IDRI-0001.nrrd")[:, :, :74])

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from shapes import distance_to_segment, tubes
+
+from airway_mfn.extraction._refine import candidate_graph, network_input
+from airway_mfn.extraction._smoothing import smooth_branches
+
+
+@pytest.mark.parametrize("radius", [0.9, 1.5, 3.0, 6.0, 10.0])
+def test_nodes_recover_a_tubes_axis_radius_and_direction(radius):
+    end = np.array([2.0, 3.0, 6.0]) / 7 * (12 + 4 * radius)
+    margin = end + 2 * radius + 3
+    nodes = smooth_branches(tubes([(-end, end, radius)], -margin, margin))
+    middle = np.linalg.norm(nodes.position_mm, axis=1) < np.linalg.norm(end) - 1.5 * radius
+    assert middle.sum() >= 4
+    assert len(set(nodes.track[middle])) <= 2
+    assert distance_to_segment(nodes.position_mm[middle], -end, end).max() < 0.2 + 0.05 * radius
+    assert nodes.radius_mm[middle] == pytest.approx(radius, rel=0.15, abs=0.2)
+    assert np.abs(nodes.mean[middle, 4:] @ end).min() > 0.97 * np.linalg.norm(end)
+
+
+def test_no_track_jumps_between_tubes_that_run_side_by_side():
+    pair = [((x, 0, -15), (x, 0, 15), 1.0) for x in (-2, 2)]
+    nodes = smooth_branches(tubes(pair, (-8, -6, -20), (8, 6, 20)))
+    left, right = (set(nodes.track[side * nodes.position_mm[:, 0] > 1]) for side in (-1, 1))
+    assert left
+    assert right
+    assert not left & right
+
+
+def test_a_faint_tube_and_a_lone_speck_score_worse_than_a_clear_tube():
+    shapes = [
+        ((-8, 0, -15), (-8, 0, 15), 1.2),
+        ((0, 0, -15), (0, 0, 15), 1.2, 0.25),
+        ((8, 0, 0), (8, 0, 0.5), 1.2),
+    ]
+    nodes = smooth_branches(tubes(shapes, (-14, -6, -20), (14, 6, 20)))
+    clear, faint, speck = (nodes.score[abs(nodes.position_mm[:, 0] - x) < 2] for x in (-8, 0, 8))
+    assert clear.max() < min(faint.min(), speck.min())
+
+
+def test_an_empty_image_has_no_nodes():
+    assert smooth_branches(tubes([], (0, 0, 0), (9, 9, 9))).mean.shape == (0, 7)
+
+
+def test_what_the_network_sees_ignores_the_origin_and_the_sign_of_directions():
+    nodes = smooth_branches(tubes([((-8, -3, -9), (8, 3, 9), 1.3)], (-13,) * 3, (13,) * 3))
+    low, high, shift = np.full(3, -50.0), np.full(3, 60.0), np.array([300, -20, 1000.0])
+    before = network_input(candidate_graph(nodes, low, high))
+    nodes.mean[:, :3] += shift
+    nodes.mean[::2, 4:] *= -1
+    after = network_input(candidate_graph(nodes, low + shift, high + shift))
+    assert before.node.shape == (len(nodes.mean), 14)
+    for term in ("node", "difference", "product"):
+        assert np.allclose(getattr(before, term), getattr(after, term), atol=1e-5)

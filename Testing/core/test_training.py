@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+from shapes import dice, mask_image, tubes
+
+import airway_mfn
+from airway_mfn._progress import silent
+from airway_mfn.extraction._refine import candidate_graph, refine_graph
+from airway_mfn.extraction._smoothing import smooth_branches
+from airway_mfn.io._model_file import read_model
+from airway_mfn.learning import _fit_classifier
+from airway_mfn.learning._cases import load_cases
+from airway_mfn.learning._checkpoint import open_checkpoint
+from airway_mfn.learning._degrade import Degradation, degrade
+from airway_mfn.learning._fit_mfn import fit_mfn, label_graph
+from airway_mfn.learning._patches import patch_source, random_batch
+from airway_mfn.learning._reference import prepare_reference
+from airway_mfn.learning._tune import descend
+
+
+class InterruptionError(Exception):
+    pass
+
+
+def stop_at(stage_start, share):
+    def progress(stage, done):
+        if stage.startswith(stage_start) and done >= share:
+            raise InterruptionError
+
+    return progress
+
+
+@pytest.fixture(scope="module")
+def folders(small_chest, tmp_path_factory):
+    scans, masks = tmp_path_factory.mktemp("scans"), tmp_path_factory.mktemp("masks")
+    sitk.WriteImage(small_chest.scan, scans / "Case 1.nii")
+    sitk.WriteImage(sitk.DICOMOrient(small_chest.truth, "RAI") * 255, masks / "case 1.seg.nrrd")
+    (scans / "notes.txt").write_text("not a scan")
+    return scans, masks
+
+
+@pytest.fixture(scope="module")
+def cases(folders):
+    return load_cases(*folders, None, (), silent)
+
+
+def test_an_interrupted_run_resumes_and_its_model_finds_the_tree(folders, small_chest, tmp_path):
+    path, options = tmp_path / "model.npz", {"steps": 100, "mfn_steps": 100, "note": "simulated"}
+    with pytest.raises(InterruptionError):
+        airway_mfn.train(*folders, path, progress=stop_at("Training the mean field", 0), **options)
+    assert not path.exists()
+    with pytest.raises(airway_mfn.InputError, match="other scans or settings"):
+        airway_mfn.train(*folders, path, seed=1, **options)
+
+    airway_mfn.train(*folders, path, progress=stop_at("Training the voxel", 0), **options)
+    assert list(tmp_path.iterdir()) == [path]
+    assert options.items() <= read_model(path).provenance.items()
+    assert dice(airway_mfn.extract(small_chest.scan, model=path).mask, small_chest.truth) > 0.7
+
+
+def test_a_resumed_classifier_equals_an_unbroken_one(cases, tmp_path, monkeypatch):
+    monkeypatch.setattr(_fit_classifier, "_STEPS_PER_CHECKPOINT", 2)
+
+    def fit(name, seed=0, progress=silent):
+        checkpoint = open_checkpoint(tmp_path / name, cases, 4, seed)
+        network = _fit_classifier.fit_classifier(
+            cases,
+            steps=4,
+            seed=seed,
+            device=torch.device("cpu"),
+            checkpoint=checkpoint,
+            progress=progress,
+        )
+        return torch.cat([weight.flatten() for weight in network.parameters()])
+
+    with pytest.raises(InterruptionError):
+        fit("broken", progress=stop_at("Training", 0.75))
+    unbroken = fit("unbroken")
+    assert torch.equal(fit("broken"), unbroken)
+    assert not torch.equal(fit("other", seed=1), unbroken)
+
+
+def test_labels_stay_on_the_air_through_augmentation(cases):
+    batch = random_batch([patch_source(cases[0])], 24, 32, np.random.default_rng(0))
+    assert (batch.target > 0.9).sum() > 5000
+    assert batch.hu[batch.target > 0.9].median() < -900
+
+
+def test_thick_slices_blur_along_z_only_and_noise_has_its_stated_size():
+    rng, plane = np.random.default_rng(0), np.zeros((40, 40, 40), np.float32)
+    plane[20] = 100
+    thick = degrade(plane, 0.7, Degradation(slice_mm=2.8), rng)
+    assert thick.max() <= 25.001
+    assert thick.sum() == pytest.approx(plane.sum(), rel=1e-3)
+    assert np.allclose(degrade(plane.T, 0.7, Degradation(slice_mm=2.8), rng), plane.T, atol=1e-3)
+    noisy = degrade(plane, 0.7, Degradation(noise_hu=30), rng)
+    assert (noisy - plane).std() == pytest.approx(30, rel=0.01)
+
+
+def test_the_mfn_learns_to_keep_a_trees_edges_and_drop_the_rest():
+    true = [((0, 0, 30), (0, 0, 0), 2.0), *(((0, 0, 0), (x, 0, -22), 1.2) for x in (-20, 20))]
+    faint = [((x, 6, 25), (x + 5, 6, 5), 1.0, 0.3) for x in (-20, 10)]
+    box = np.array([-28.0, -6, -28]), np.array([28.0, 12, 35])
+    graph = candidate_graph(smooth_branches(tubes(true + faint, *box)), *box)
+    labelled = label_graph(graph, prepare_reference(mask_image(tubes(true, *box)), None))
+    on_tree = graph.nodes.position_mm[:, 1] < 3
+    assert labelled.target.sum() == on_tree.sum() - 1
+
+    probability = refine_graph(graph, fit_mfn([labelled], steps=120, seed=0, progress=silent))
+    assert (probability[labelled.target] > 0.5).mean() > 0.85
+    assert (probability[~labelled.target] > 0.5).mean() < 0.02
+
+
+@pytest.mark.parametrize("best", range(7))
+def test_the_threshold_search_reaches_a_minimum_anywhere(best):
+    assert descend(range(7), lambda choice: abs(choice - best)) == best
+
+
+def test_unmatched_names_are_reported(folders, tmp_path):
+    scans, masks = folders
+    with pytest.raises(airway_mfn.InputError, match="no mask for Case 1"):
+        airway_mfn.train(scans, tmp_path, tmp_path / "model.npz")
+    with pytest.raises(airway_mfn.InputError, match="cannot exclude case 2"):
+        airway_mfn.train(scans, masks, tmp_path / "model.npz", exclude=["case 2"])

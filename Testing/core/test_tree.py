@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from shapes import distance_to_segment, tubes
+
+from airway_mfn.anatomy._centering import centre_tree
+from airway_mfn.anatomy._mask_tree import tree_of_mask
+from airway_mfn.anatomy._tree import Branch, Tree, all_points
+from airway_mfn.extraction._assemble import assemble_tree
+from airway_mfn.extraction._lumen import draw_refined, draw_spheres
+from airway_mfn.extraction._refine import candidate_graph
+from airway_mfn.extraction._smoothing import smooth_branches
+
+LOW, HIGH = np.array([-45.0, -12, -55]), np.array([45.0, 22, 50])
+TRACHEA = ((0, 0, 50), (0, 0, 0), 6.0)
+RIGHT = ((0, 0, 0), (-18, 0, -22), 3.5)
+LEFT = ((0, 0, 0), (18, 0, -22), 3.5)
+TWIGS = [((x, 0, -22), (x + dx, 0, -45), 1.5) for x in (-18, 18) for dx in (-12, 12)]
+
+
+def assembled(segments, rejected=lambda points: points[..., 0] > np.inf, trachea=(0, 0, 20)):
+    """The tree, given probabilities that favour short edges inside the tubes."""
+    probability = tubes(segments, LOW, HIGH)
+    graph = candidate_graph(smooth_branches(probability), LOW, HIGH)
+    along = graph.points_along_edges(8)
+    inside = (probability.sample(along).min(axis=1) > 0.5) & ~rejected(along).any(axis=1)
+    radii = graph.nodes.radius_mm[graph.edges].sum(axis=1)
+    edge_probability = np.where(inside, 0.99, 0.001) * np.exp(
+        -((graph.lengths_mm / radii / 2) ** 4)
+    )
+    tree = assemble_tree(graph, edge_probability, probability, np.array(trachea), 0.3)
+    tree = centre_tree(tree, probability)
+    return tree, draw_refined(probability, *all_points(tree))
+
+
+@pytest.mark.parametrize("trachea", [(0, 0, 45), (2, 1, 8)])
+def test_the_root_runs_from_the_top_to_the_carina_wherever_it_is_marked(trachea):
+    tree, _ = assembled([TRACHEA, RIGHT, LEFT, *TWIGS], trachea=trachea)
+    assert [branch.generation for branch in tree.branches] == [0, 1, 1, 2, 2, 2, 2]
+    assert tree.branches[0].points[0, 2] > 43
+    assert np.linalg.norm(tree.branches[0].points[-1]) < 7
+
+
+def test_a_masks_skeleton_gives_the_same_branches():
+    shape = tubes([TRACHEA, RIGHT, LEFT, *TWIGS], LOW, HIGH)
+    tree = tree_of_mask(shape.with_values(shape.values > 0.5), np.array([0, 0, 20.0]), shape)
+    assert [branch.generation for branch in tree.branches] == [0, 1, 1, 2, 2, 2, 2]
+    assert np.median(tree.branches[0].radii_mm) == pytest.approx(6, abs=0.5)
+
+
+def test_a_gap_is_bridged_and_filled_but_a_stray_fragment_is_dropped():
+    beyond_gap = ((22, 0, -29.5), (30, 0, -45), 1.5)
+    stray = ((-18, 12, -22), (-18, 13, -22), 1.2)
+    _, lumen = assembled([TRACHEA, RIGHT, LEFT, *TWIGS[:3], beyond_gap, stray])
+    assert lumen.sample(np.array([(29, 0, -43.0)]))[0] > 0.5
+    assert lumen.values[lumen.nearest_voxels(np.array([0, 0, -27.0]))[0]][:, 88:100].max() > 0.5
+    assert lumen.sample(np.array([(-18, 12.5, -22)]))[0] == 0
+
+
+def test_a_branch_whose_edges_are_rejected_leaves_the_mask():
+    def in_last_twig(points):
+        return (points[..., 0] > 19) & (points[..., 2] < -25)
+
+    _, lumen = assembled([TRACHEA, RIGHT, LEFT, *TWIGS], rejected=in_last_twig)
+    kept, rejected = lumen.sample(np.array([(-27.4, 0, -40), (27.4, 0, -40)]))
+    assert (kept, rejected) == (1, 0)
+
+
+def test_a_tube_beside_the_trachea_is_not_taken_for_a_bronchus():
+    oesophagus = ((0, 11, 40), (0, 11, -50), 3.0)
+    tree, lumen = assembled([TRACHEA, RIGHT, LEFT, *TWIGS, oesophagus])
+    assert len(tree.branches) == 7
+    assert lumen.sample(np.array([(0, 11, -30.0)]))[0] == 0
+
+
+def test_a_centerline_off_the_middle_moves_to_it_and_gets_the_true_radius():
+    points = np.linspace((2.0, -1.5, 40), (2.0, -1.5, 10), 44)
+    branch = Branch(
+        id=0,
+        parent=None,
+        generation=0,
+        name=None,
+        belief=1,
+        points=points,
+        radii_mm=np.full(44, 5.0),
+    )
+    centred = centre_tree(Tree(branches=(branch,)), tubes([TRACHEA], LOW, HIGH)).branches[0]
+    assert distance_to_segment(centred.points, *TRACHEA[:2]).max() < 0.15
+    assert centred.radii_mm == pytest.approx(6, abs=0.15)
+
+
+def test_a_drawn_sphere_has_its_volume_even_when_cut_by_the_border():
+    grid = tubes([], (0, 0, 0), (21, 21, 21))
+    for centre, share in (((10, 10, 10), 1), ((-0.35, 10, 10), 0.5), ((-30, 10, 10), 0)):
+        volume = draw_spheres(grid, np.array([centre]), np.array([6.0])).values.sum() * 0.7**3
+        assert volume == pytest.approx(share * 4 / 3 * np.pi * 6**3, rel=0.02)

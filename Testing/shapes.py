@@ -1,0 +1,78 @@
+"""Test shapes, drawn without the product's own drawing code."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from airway_mfn._volume import Volume
+
+
+def tubes(segments, low, high, spacing=0.7):
+    """`segments` are (start, end, radius) or (start, end, radius, brightness)."""
+    low = np.array(low, float)
+    axes = [np.arange(a, b, spacing) for a, b in zip(low, high, strict=True)]
+    points = np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], axis=-1)
+    values = np.zeros(points.shape[:3], np.float32)
+    for start, end, radius, *brightness in segments:
+        inside = np.clip((radius - distance_to_segment(points, start, end)) / spacing + 0.5, 0, 1)
+        np.maximum(values, inside * (brightness or [1])[0], out=values)
+    return Volume(values, low, spacing)
+
+
+def distance_to_segment(points, start, end):
+    start, along = np.array(start, float), np.subtract(end, start)
+    share = np.clip((points - start) @ along / (along @ along), 0, 1)
+    return np.linalg.norm(points - start - share[..., None] * along, axis=-1)
+
+
+def mask_image(volume):
+    return volume.with_values(volume.values > 0.5).to_image()
+
+
+def image_like(values, template):
+    image = sitk.GetImageFromArray(values)
+    image.CopyInformation(template)
+    return image
+
+
+def dice(first, second):
+    second = sitk.Resample(second, first, interpolator=sitk.sitkNearestNeighbor)
+    first, second = sitk.GetArrayFromImage(first) > 0, sitk.GetArrayFromImage(second) > 0
+    return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+def thick_slices(scan, factor):
+    return sitk.BinShrink(scan, (1, 1, factor))
+
+
+def assert_keeps_the_contract(branches, mask, scan):
+    """`branches` are as tree.json holds them."""
+    assert mask.GetSize() == scan.GetSize()
+    for get in (sitk.Image.GetOrigin, sitk.Image.GetSpacing, sitk.Image.GetDirection):
+        assert np.allclose(get(mask), get(scan), atol=1e-4)
+    values = sitk.GetArrayFromImage(mask)
+    assert values.max() == 1
+    assert ndimage.label(values, np.ones((3, 3, 3)))[1] == 1
+
+    root, *others = branches
+    assert (root["parent"], root["generation"], root["name"]) == (None, 0, "Trachea")
+    assert root["points"][0][2] > root["points"][-1][2]
+    for branch in others:
+        parent = branches[branch["parent"]]
+        assert parent["id"] < branch["id"]
+        assert branch["generation"] == parent["generation"] + 1
+        assert np.allclose(branch["points"][0], parent["points"][-1], atol=0.01)
+    for branch in branches:
+        assert 0 <= branch["belief"] <= 1
+        assert len(branch["points"]) == len(branch["radii_mm"]) >= 2
+        assert min(branch["radii_mm"]) > 0
+        steps = np.linalg.norm(np.diff(branch["points"], axis=0), axis=1)
+        assert abs(steps.sum() - branch["length_mm"]) < 0.05
+        assert all(mask[mask.TransformPhysicalPointToIndex(p)] for p in branch["points"])
+
+
+def as_stored(tree):
+    return [
+        {**vars(branch), "points": branch.points.tolist(), "length_mm": branch.length_mm}
+        for branch in tree.branches
+    ]
