@@ -1,17 +1,14 @@
 """The public functions. Each imports torch only when called, since that takes seconds."""
 
-import hashlib
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from airway_mfn._extraction import Extraction, write_result
-from airway_mfn._notice import VERSION
 from airway_mfn._progress import Progress, silent
 from airway_mfn._settings import CLASSIFIER_STEPS, MFN_STEPS, Lumen, Method, Settings, TrainingPlan
 from airway_mfn.io._images import ImageSource, read_mask, read_volume
-from airway_mfn.io._result_files import write_image
+from airway_mfn.io._result_files import result_provenance, write_image
 from airway_mfn.io._staging import check_writable, staged_folder
 from airway_mfn.learning._metrics import Scores, score_masks
 from airway_mfn.learning._simulate import simulate_chest
@@ -44,16 +41,11 @@ def extract(
     with computing_on(device, threads) as chosen:
         loaded = read_model(model_path)
         airways = extract_airways(read_volume(scan), settings, loaded, chosen, progress or silent)
-    provenance = {
-        "version": VERSION,
-        "model_sha256": hashlib.sha256(model_path.read_bytes()).hexdigest(),
-        "settings": {**asdict(settings), "threshold": loaded.thresholds[method]},
-    }
     return Extraction(
         tree=airways.tree,
         mask=airways.mask,
         warnings=airways.warnings,
-        provenance=provenance,
+        provenance=result_provenance(model_path, settings),
         _hu=airways.hu,
     )
 

@@ -17,19 +17,47 @@ CLASSIFIER_STEPS = 8000
 MFN_STEPS = 2000
 
 
+RANGES = {
+    "faintest_blob": (0.01, 0.9),
+    "blob_gap_mm": (0.7, 5.0),
+    "gate": (1.0, 100.0),
+    "neighbours": (2, 30),
+    "layers": (1, 50),
+    "sensitivity": (0.0, 1.0),
+}
+
+
 @dataclass(frozen=True)
 class Settings:
+    """`roi` is the 4 x 4 matrix, row by row, that takes LPS points to the cube from -1 to 1."""
+
     method: Method = "mfn"
     lumen: Lumen = "refined"
     trachea_mm: tuple[float, ...] | None = None
+    roi: tuple[float, ...] | None = None
+    # Far below one half: the graph should be over-complete, and later stages reject.
+    faintest_blob: float = 0.1
+    blob_gap_mm: float = 1.6
+    # 99% of chi-squared in four dimensions.
+    gate: float = 13.28
+    neighbours: int = 10
+    layers: int = 10
+    # One half is the model's tuned threshold.
+    sensitivity: float = 0.5
 
     def __post_init__(self) -> None:
         for name, value, known in (("method", self.method, METHODS), ("lumen", self.lumen, LUMENS)):
             if value not in known:
                 raise InputError(f"unknown {name} {value!r}. Choose from {', '.join(known)}.")
+        for name, (low, high) in RANGES.items():
+            if not low <= getattr(self, name) <= high:
+                raise InputError(f"{name} must be from {low} to {high}, not {getattr(self, name)}")
         point = self.trachea_mm
         if point is not None and (len(point) != 3 or not np.isfinite(point).all()):
             raise InputError("the trachea point must be three finite numbers, in LPS millimetres")
+
+
+DEFAULTS = Settings()
 
 
 @dataclass(frozen=True)

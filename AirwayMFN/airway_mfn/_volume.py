@@ -27,13 +27,11 @@ class Volume:
     spacing_mm: float
 
     def to_points(self, indices: Array) -> Array:
-        points: Array = self.origin_mm + indices[..., ::-1] * self.spacing_mm
-        return points
+        return self.origin_mm + indices[..., ::-1] * self.spacing_mm
 
     def to_indices(self, points_mm: Array) -> Array:
         """Continuous (z, y, x) indices."""
-        indices: Array = ((points_mm - self.origin_mm) / self.spacing_mm)[..., ::-1]
-        return indices
+        return ((points_mm - self.origin_mm) / self.spacing_mm)[..., ::-1]
 
     def nearest_voxels(self, points_mm: Array) -> tuple[Array, ...]:
         """An index into `values`; points outside go to the border."""
@@ -43,10 +41,9 @@ class Volume:
     def sample(self, points_mm: Array) -> Array:
         """Linear interpolation; points outside get the border's value."""
         indices = np.moveaxis(self.to_indices(points_mm), -1, 0)
-        samples: Array = ndimage.map_coordinates(
+        return ndimage.map_coordinates(
             self.values, indices, output=np.float32, order=1, mode="nearest"
         )
-        return samples
 
     def with_values(self, values: Array) -> "Volume":
         return replace(self, values=values)
@@ -65,20 +62,18 @@ class Volume:
 
 def index_to_patient(image: sitk.Image) -> Array:
     """The matrix that takes an (i, j, k) index to millimetres from the image's origin."""
-    matrix: Array = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-    return matrix
+    return np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
 
 
 def continuous_indices(image: sitk.Image, points_mm: Array) -> Array:
     """Where points lie in the image's array, as (k, j, i)."""
-    indices: Array = (points_mm - image.GetOrigin()) @ np.linalg.inv(index_to_patient(image)).T
+    indices = (points_mm - image.GetOrigin()) @ np.linalg.inv(index_to_patient(image)).T
     return indices[..., ::-1]
 
 
 def patient_points(image: sitk.Image, indices: Array) -> Array:
     """The inverse of `continuous_indices`."""
-    points: Array = indices[..., ::-1] @ index_to_patient(image).T + image.GetOrigin()
-    return points
+    return indices[..., ::-1] @ index_to_patient(image).T + image.GetOrigin()
 
 
 def box_corners(low: Array, high: Array) -> Array:
@@ -111,7 +106,7 @@ def resample(
 
 def bounding_box(mask: Array, margin: int = 0) -> tuple[slice, ...]:
     """Slices around the true voxels of a mask that has some."""
-    plane = mask.any(axis=0)
+    plane = np.asarray(mask.any(axis=0))
     profiles = (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))
     return tuple(
         slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, size))

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from shapes import dice, image_like
 
 import airway_mfn
 from airway_mfn.extraction._chest import locate_chest
+from shapes import dice, image_like
 
 
 def coordinates(scan):
@@ -34,10 +34,8 @@ def test_an_oesophagus_wider_than_the_trachea_is_not_taken_for_it(small_chest, s
     assert dice(small_result.mask, result.mask) > 0.95
 
 
-def test_lungs_cut_open_by_a_narrow_field_of_view_are_still_found(small_chest):
-    chest = locate_chest(small_chest.scan[50:-50])
-    assert chest.lung_high_mm[0] - chest.lung_low_mm[0] > 100
-    assert np.abs(chest.trachea_candidates[0][0, :2] - (0, -9)).max() < 4
+def test_lungs_cut_open_by_a_narrow_field_of_view_are_still_found(small_chest, small_result):
+    assert dice(airway_mfn.extract(small_chest.scan[50:-50]).mask, small_result.mask) > 0.9
 
 
 def test_nan_and_padding_read_as_air(small_chest):

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
-from shapes import assert_keeps_the_contract, dice
 
 from airway_mfn._cli import main
 from airway_mfn.io._model_file import SHIPPED_MODEL
+from shapes import assert_keeps_the_contract, dice
 
 RESULT_FILES = {
     "airways.seg.nrrd",

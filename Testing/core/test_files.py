@@ -55,7 +55,7 @@ def test_a_failure_among_the_last_renames_restores_the_old_files(tmp_path, monke
     assert contents(tmp_path) == {"a": "old", "c": "old"}
 
 
-def write_series(folder, heights, series="1.2.3"):
+def write_series(folder, heights, series="1.2.3", shear=0):
     writer = sitk.ImageFileWriter()
     writer.KeepOriginalImageUIDOn()
     for number, height in enumerate(heights):
@@ -63,7 +63,7 @@ def write_series(folder, heights, series="1.2.3"):
         for tag, value in {
             "0008|0060": "CT",
             "0020|000e": series,
-            "0020|0032": f"0\\0\\{height}",
+            "0020|0032": f"0\\{shear * height}\\{height}",
             "0020|0037": "1\\0\\0\\0\\1\\0",
         }.items():
             image.SetMetaData(tag, value)
@@ -82,6 +82,12 @@ def test_dicom_slices_are_ordered_by_position_whatever_lies_beside_them(tmp_path
 def test_missing_dicom_slices_are_named_and_never_stretched_over(tmp_path):
     write_series(tmp_path, [0, 2, 4, 10, 12])
     with pytest.raises(InputError, match="missing or unevenly spaced"):
+        read_volume(tmp_path)
+
+
+def test_a_tilted_gantry_is_named_and_never_squared_off(tmp_path):
+    write_series(tmp_path, [0, 2, 4, 6, 8], shear=0.25)
+    with pytest.raises(InputError, match="tilted gantry"):
         read_volume(tmp_path)
 
 

@@ -68,7 +68,7 @@ def test_the_update_matches_enumeration_even_where_the_papers_odds_overflow(edge
 @pytest.mark.parametrize("seed", range(5))
 def test_the_elbo_rises_layer_by_layer_and_stays_below_the_evidence(seed):
     network, graph, x, _ = random_problem(COMPLETE, seed, spread=0.4)
-    elbos = [network.elbo(graph, logits.sigmoid()).item() for logits in network(graph)]
+    elbos = [network.elbo(graph, logits.sigmoid()).item() for logits in network(graph, 10)]
     assert len(elbos) == 11
     assert np.all(np.diff(elbos) > 0)
     assert elbos[-1] < np.logaddexp.reduce(enumerate_states(network, COMPLETE, x)[1])

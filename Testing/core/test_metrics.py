@@ -1,8 +1,8 @@
 import pytest
 import SimpleITK as sitk
-from shapes import mask_image, tubes
 
 import airway_mfn
+from shapes import mask_image, tubes
 
 TRUNK = ((0, 0, 30), (0, 0, 0), 2.0)
 LEFT = ((0, 0, 0), (21, 0, -21), 1.5)

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from shapes import assert_keeps_the_contract
 
 import airway_mfn
 from airway_mfn._cli import main
 from airway_mfn.io._images import read_volume
+from shapes import assert_keeps_the_contract
 
 
 @pytest.mark.parametrize("name", ["LIDC-IDRI-0023", "LIDC-IDRI-0306.nrrd"])

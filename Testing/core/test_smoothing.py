@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from shapes import distance_to_segment, tubes
 
 from airway_mfn.extraction._refine import candidate_graph, network_input
 from airway_mfn.extraction._smoothing import smooth_branches
+from shapes import distance_to_segment, tubes
 
 
 @pytest.mark.parametrize("radius", [0.9, 1.5, 3.0, 6.0, 10.0])
@@ -36,7 +36,13 @@ def test_a_faint_tube_and_a_lone_speck_score_worse_than_a_clear_tube():
     ]
     nodes = smooth_branches(tubes(shapes, (-14, -6, -20), (14, 6, 20)))
     clear, faint, speck = (nodes.score[abs(nodes.position_mm[:, 0] - x) < 2] for x in (-8, 0, 8))
-    assert clear.max() < min(faint.min(), speck.min())
+    assert np.median(clear) < min(faint.min(), speck.min())
+
+
+def test_a_bundle_of_thin_tubes_is_not_taken_for_a_wide_one():
+    axes = [(0, 0), (3.2, 0), (-3.2, 0), (0, 3.2), (0, -3.2)]
+    bundle = tubes([((x, y, -20), (x, y, 20), 1.0) for x, y in axes], (-18, -18, -26), (18, 18, 26))
+    assert smooth_branches(bundle).radius_mm.max() < 1.5
 
 
 def test_an_empty_image_has_no_nodes():

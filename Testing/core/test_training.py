@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import torch
-from shapes import dice, mask_image, tubes
 
 import airway_mfn
 from airway_mfn._progress import silent
@@ -17,6 +16,7 @@ from airway_mfn.learning._fit_mfn import fit_mfn, label_graph
 from airway_mfn.learning._patches import patch_source, random_batch
 from airway_mfn.learning._reference import prepare_reference
 from airway_mfn.learning._tune import descend
+from shapes import dice, mask_image, tubes
 
 
 class InterruptionError(Exception):

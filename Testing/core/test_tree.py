@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
-from shapes import distance_to_segment, tubes
 
+from airway_mfn._settings import Settings
 from airway_mfn.anatomy._centering import centre_tree
 from airway_mfn.anatomy._mask_tree import tree_of_mask
-from airway_mfn.anatomy._tree import Branch, Tree, all_points
-from airway_mfn.extraction._assemble import assemble_tree
-from airway_mfn.extraction._lumen import draw_refined, draw_spheres
+from airway_mfn.anatomy._tree import Branch, Tree
+from airway_mfn.extraction._evidence import Evidence
+from airway_mfn.extraction._lumen import draw_spheres
+from airway_mfn.extraction._pipeline import assemble_and_draw
 from airway_mfn.extraction._refine import candidate_graph
 from airway_mfn.extraction._smoothing import smooth_branches
+from shapes import distance_to_segment, tubes
 
 LOW, HIGH = np.array([-45.0, -12, -55]), np.array([45.0, 22, 50])
 TRACHEA = ((0, 0, 50), (0, 0, 0), 6.0)
@@ -18,18 +20,16 @@ TWIGS = [((x, 0, -22), (x + dx, 0, -45), 1.5) for x in (-18, 18) for dx in (-12,
 
 
 def assembled(segments, rejected=lambda points: points[..., 0] > np.inf, trachea=(0, 0, 20)):
-    """The tree, given probabilities that favour short edges inside the tubes."""
+    """The tree and lumen, given probabilities that favour short edges inside the tubes."""
     probability = tubes(segments, LOW, HIGH)
     graph = candidate_graph(smooth_branches(probability), LOW, HIGH)
     along = graph.points_along_edges(8)
     inside = (probability.sample(along).min(axis=1) > 0.5) & ~rejected(along).any(axis=1)
     radii = graph.nodes.radius_mm[graph.edges].sum(axis=1)
-    edge_probability = np.where(inside, 0.99, 0.001) * np.exp(
-        -((graph.lengths_mm / radii / 2) ** 4)
-    )
-    tree = assemble_tree(graph, edge_probability, probability, np.array(trachea), 0.3)
-    tree = centre_tree(tree, probability)
-    return tree, draw_refined(probability, *all_points(tree))
+    edge_probability = np.where(inside, 0.99, 0.01) * np.exp(-((graph.lengths_mm / radii / 2) ** 4))
+    in_lung = np.abs(graph.nodes.position_mm[:, 0]) > 8
+    evidence = Evidence(probability, np.array(trachea), graph, in_lung.astype(float))
+    return assemble_and_draw(evidence, edge_probability, 0.3, Settings())
 
 
 @pytest.mark.parametrize("trachea", [(0, 0, 45), (2, 1, 8)])
@@ -48,12 +48,12 @@ def test_a_masks_skeleton_gives_the_same_branches():
 
 
 def test_a_gap_is_bridged_and_filled_but_a_stray_fragment_is_dropped():
-    beyond_gap = ((22, 0, -29.5), (30, 0, -45), 1.5)
-    stray = ((-18, 12, -22), (-18, 13, -22), 1.2)
-    _, lumen = assembled([TRACHEA, RIGHT, LEFT, *TWIGS[:3], beyond_gap, stray])
-    assert lumen.sample(np.array([(29, 0, -43.0)]))[0] > 0.5
-    assert lumen.values[lumen.nearest_voxels(np.array([0, 0, -27.0]))[0]][:, 88:100].max() > 0.5
-    assert lumen.sample(np.array([(-18, 12.5, -22)]))[0] == 0
+    before_gap, beyond_gap = ((0, 0, 0), (9, 0, -11), 2.0), ((13.5, 0, -16.5), (18, 0, -22), 2.0)
+    stray = ((-18, 12, -22), (-18, 16, -22), 1.2)
+    segments = [TRACHEA, RIGHT, before_gap, beyond_gap, *TWIGS, stray]
+    probes = np.array([(11.25, 0, -13.75), (29, 0, -43), (-18, 14, -22)])
+    assert (tubes(segments, LOW, HIGH).sample(probes) > 0.5).tolist() == [False, True, True]
+    assert (assembled(segments)[1].sample(probes) > 0.5).tolist() == [True, True, False]
 
 
 def test_a_branch_whose_edges_are_rejected_leaves_the_mask():

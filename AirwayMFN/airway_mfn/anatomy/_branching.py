@@ -13,7 +13,7 @@ POINT_SPACING_MM = 0.7
 
 # A side branch must stand this clear of its parent's wall.
 _SPUR_RADII = 1.25
-_SPUR_MM = 1.5
+_SPUR_MM = 1.0
 # The lesser side of the carina holds at least this share of the tree's length.
 _CARINA_LENGTH_SHARE = 0.02
 

@@ -43,8 +43,7 @@ def _smoothed(points: Array, sigma: float) -> Array:
     """Mirroring through the end points keeps them where they are."""
     reach = int(4 * sigma + 1)
     mirrored = np.pad(points, [(reach, reach), (0, 0)], "reflect", reflect_type="odd")
-    smooth: Array = ndimage.gaussian_filter1d(mirrored, sigma, axis=0)[reach:-reach]
-    return smooth
+    return ndimage.gaussian_filter1d(mirrored, sigma, axis=0)[reach:-reach]
 
 
 def _cross_sections(points: Array, radii: Array, lumen: Volume) -> tuple[Array, Array]:

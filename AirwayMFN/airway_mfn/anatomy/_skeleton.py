@@ -2,13 +2,15 @@
 
 import numpy as np
 from scipy import ndimage
-from skimage.morphology import skeletonize
 
 from airway_mfn._volume import Array, Volume, bounding_box, true_voxels
 
 
 def skeleton_points(mask: Volume) -> Array:
     """Skeleton voxels (n, 3) in millimetres. Cavities are filled, or they would thin to shells."""
+    # Here, so that Slicer can load the package before scikit-image is installed.
+    from skimage.morphology import skeletonize
+
     if not mask.values.any():
         return np.zeros((0, 3))
     cropped = mask.crop(bounding_box(mask.values))

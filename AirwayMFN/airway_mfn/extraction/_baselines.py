@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from airway_mfn._volume import ALL_NEIGHBOURS, Array, Volume, bounding_box
-from airway_mfn.extraction._lumen import draw_refined, draw_spheres
+from airway_mfn.extraction._lumen import WALL_PROBABILITY, boundary_at, draw_refined, draw_spheres
 from airway_mfn.inference._tracking import Nodes
 
 _STEPS_PER_LINK = 6
@@ -12,7 +12,7 @@ _STEPS_PER_LINK = 6
 
 def grow_region(probability: Volume, trachea_mm: Array, threshold: float) -> Volume:
     """The voxels above `threshold` that connect to the trachea."""
-    return _piece_at(probability.with_values(probability.values > threshold), trachea_mm)
+    return _piece_at(boundary_at(probability, threshold), trachea_mm)
 
 
 def draw_smoothed_branches(
@@ -20,7 +20,7 @@ def draw_smoothed_branches(
 ) -> Volume:
     """The tracks that score well, drawn as the MFN's tree is, as far as they touch.
 
-    As in the method's source, they are merged with plain region growing.
+    They are merged with plain region growing: alone, one rejected track cuts off a lung.
     """
     accepted = nodes.score <= max_score
     links = np.flatnonzero(accepted[1:] & (nodes.track[1:] == nodes.track[:-1]))
@@ -28,14 +28,18 @@ def draw_smoothed_branches(
     states = nodes.mean[:, :4]
     between = (states[links] + shares * (states[links + 1] - states[links])).reshape(-1, 4)
     states = np.concatenate([between, states[accepted]])
-    drawn = (draw_spheres if spheres else draw_refined)(probability, states[:, :3], states[:, 3])
-    merged = (drawn.values > 0.5) | (probability.values > 0.5)
-    return _piece_at(probability.with_values(merged), trachea_mm)
+    boundary = boundary_at(probability, WALL_PROBABILITY)
+    if spheres:
+        drawn = draw_spheres(boundary, states[:, :3], states[:, 3])
+    else:
+        drawn = draw_refined(boundary, states, nodes.mean[~accepted, :4])
+    return _piece_at(drawn.with_values(np.maximum(drawn.values, boundary.values)), trachea_mm)
 
 
-def _piece_at(mask: Volume, point_mm: Array) -> Volume:
-    seed = mask.nearest_voxels(point_mm)
-    mask.values[seed] = True
-    labels, _ = ndimage.label(mask.values, ALL_NEIGHBOURS)
-    piece = labels == labels[seed]
-    return mask.with_values(piece).crop(bounding_box(piece, margin=2))
+def _piece_at(lumen: Volume, point_mm: Array) -> Volume:
+    """The piece above one half at the point, with the soft edge that places its wall exactly."""
+    seed = lumen.nearest_voxels(point_mm)
+    lumen.values[seed] = 1
+    labels, _ = ndimage.label(lumen.values > 0.5, ALL_NEIGHBOURS)
+    lumen.values[(labels != labels[seed]) & (labels > 0)] = 0
+    return lumen.crop(bounding_box(lumen.values > 0.5, margin=2))

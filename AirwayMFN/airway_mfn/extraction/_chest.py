@@ -16,7 +16,7 @@ from airway_mfn._volume import (
     bounds_mm,
     resample,
 )
-from airway_mfn.extraction._trachea import IN_SLICE, air_columns, marked_trachea
+from airway_mfn.extraction._trachea import IN_SLICE, air_columns, marked_trachea, require_columns
 
 _COARSE_SPACING_MM = 2.0
 _TISSUE_HU = -400.0
@@ -51,15 +51,16 @@ def locate_chest(scan: sitk.Image, trachea_mm: Array | None = None) -> Chest:
     lung_low = coarse.to_points(np.array([side.start for side in box]))
     lung_high = coarse.to_points(np.array([side.stop - 1 for side in box]))
     top_mm = lung_high[2] + _NECK_MM
+    columns = air_columns(coarse, inside, lung_low, lung_high, top_mm)
     if trachea_mm is None:
-        candidates = air_columns(coarse, inside, lung_low, lung_high, top_mm)
+        candidates = require_columns(columns)
     else:
         candidates = (marked_trachea(scan, coarse, trachea_mm),)
         top_mm = max(top_mm, trachea_mm[2])
 
     seeds = lungs.copy()
     seeds[: box[0].start] = False
-    for axis in candidates:
+    for axis in (*columns, *candidates):
         seeds[coarse.nearest_voxels(axis)] = True
     seeds[round((top_mm - scan_low[2]) / _COARSE_SPACING_MM) + 1 :] = False
     region = ndimage.maximum_filter(seeds, 2 * round(_MARGIN_MM / _COARSE_SPACING_MM) + 1)
@@ -98,8 +99,7 @@ def _air_inside_body(hu: Array) -> Array:
     # A narrow field of view cuts a lung open at the side; it still lies between front and back.
     between = np.maximum.accumulate(body, 1) & np.maximum.accumulate(body[:, ::-1], 1)[:, ::-1]
     cut_open = between & (hu > _GAS_HU) & ndimage.minimum_filter(air, (1, 3, 3))
-    inside: Array = air & (enclosed[spaces] | cut_open)
-    return inside
+    return air & (enclosed[spaces] | cut_open)
 
 
 def _lungs(hu: Array, inside: Array) -> Array:
@@ -112,8 +112,7 @@ def _lungs(hu: Array, inside: Array) -> Array:
         raise InputError(
             "no lungs found, and so no trachea. Use a CT of the chest, in Hounsfield units."
         )
-    lungs: Array = (millilitres >= 0.1 * millilitres.max())[pieces]
-    return lungs
+    return (millilitres >= 0.1 * millilitres.max())[pieces]
 
 
 def _lung_box(lungs: Array) -> tuple[slice, ...]:

@@ -29,7 +29,7 @@ def _fold(volumes: Tensor) -> Tensor:
 def _unfold(features: Tensor, expand: nn.Linear) -> Tensor:
     """Expand each cell of channels-last features into a 2x2x2 block."""
     batch, _, depth, height, width = features.shape
-    blocks: Tensor = expand(features.permute(0, 2, 3, 4, 1))
+    blocks = expand(features.permute(0, 2, 3, 4, 1))
     blocks = blocks.reshape(batch, depth, height, width, 2, 2, -1).permute(0, 1, 4, 2, 5, 3, 6)
     return blocks.reshape(batch, 2 * depth, 2 * height, 2 * width, -1).permute(0, 4, 1, 2, 3)
 

@@ -1,5 +1,6 @@
 """The stages in order."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,83 +14,101 @@ from airway_mfn._volume import Array, Volume
 from airway_mfn.anatomy._centering import centre_tree
 from airway_mfn.anatomy._mask_tree import tree_of_mask
 from airway_mfn.anatomy._tree import Tree, all_points
-from airway_mfn.extraction._assemble import assemble_tree
+from airway_mfn.extraction._assemble import assemble_tree, node_beliefs
 from airway_mfn.extraction._baselines import draw_smoothed_branches, grow_region
 from airway_mfn.extraction._chest import Chest, locate_chest
 from airway_mfn.extraction._classify import classify_voxels
-from airway_mfn.extraction._lumen import draw_refined, draw_spheres
+from airway_mfn.extraction._evidence import Evidence, gather_evidence
+from airway_mfn.extraction._lumen import WALL_PROBABILITY, boundary_at, draw_refined, draw_spheres
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._network import VoxelClassifier
 from airway_mfn.extraction._plausibility import doubts
-from airway_mfn.extraction._refine import CandidateGraph, candidate_graph, refine_graph
+from airway_mfn.extraction._refine import refine_graph
+from airway_mfn.extraction._roi import chest_within, zeroed_outside
 from airway_mfn.extraction._scan_grid import mask_on_scan_grid, settle_in_voxels
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.extraction._trachea import choose_trachea
-from airway_mfn.inference._mean_field import MeanFieldNetwork
+from airway_mfn.inference._tracking import Nodes
 
-
-@dataclass(frozen=True)
-class Evidence:
-    """What all three methods start from."""
-
-    probability: Volume
-    trachea_mm: Array
-    graph: CandidateGraph
+# From one end of the sensitivity scale to the other, the threshold's odds change by e to this.
+_SENSITIVITY_SPAN = 5.0
 
 
 @dataclass(frozen=True)
 class Airways:
-    """`mask` is on the scan's grid; `hu` is the chest on the working grid."""
+    """`mask` is on the scan's grid. `edges` and `edge_probability` are the refined graph."""
 
     tree: Tree
     mask: sitk.Image
     warnings: tuple[str, ...]
     hu: Volume
+    edges: Array
+    edge_probability: Array
 
 
 def extract_airways(
     scan: sitk.Image, settings: Settings, model: Model, device: torch.device, progress: Progress
 ) -> Airways:
+    chest = find_chest(scan, settings, progress)
+    probability = airway_probability(chest, settings, model, device, progress)
+    progress("Smoothing branches", 0.0)
+    nodes = smooth_branches(probability, settings)
+    return trace_airways(scan, chest, probability, nodes, settings, model, progress)
+
+
+def find_chest(scan: sitk.Image, settings: Settings, progress: Progress) -> Chest:
     progress("Locating the chest", 0.0)
     marked = None if settings.trachea_mm is None else np.array(settings.trachea_mm)
-    chest = locate_chest(scan, marked)
-    evidence = gather_evidence(chest, model.classifier, device, progress)
-    progress("Building the tree", 0.0)
-    threshold = model.thresholds[settings.method]
-    if settings.method == "mfn":
-        tree, lumen = refine_and_draw(evidence, model.mfn, threshold, settings)
-    else:
-        lumen = baseline_lumen(evidence, threshold, settings)
-        tree = centre_tree(tree_of_mask(lumen, evidence.trachea_mm, evidence.probability), lumen)
-        if settings.lumen == "spheres" and settings.method == "region-growing":
-            lumen = draw_spheres(evidence.probability, *all_points(tree))
-    progress("Drawing the lumen", 0.0)
-    tree = settle_in_voxels(tree, scan)
-    return Airways(tree, mask_on_scan_grid(lumen, tree, scan), doubts(scan, tree), chest.hu)
+    return chest_within(locate_chest(scan, marked), settings.roi)
 
 
-def gather_evidence(
-    chest: Chest, classifier: VoxelClassifier, device: torch.device, progress: Progress
-) -> Evidence:
-    probability = classify_voxels(chest, classifier, device, progress)
+def airway_probability(
+    chest: Chest, settings: Settings, model: Model, device: torch.device, progress: Progress
+) -> Volume:
+    return zeroed_outside(classify_voxels(chest, model.classifier, device, progress), settings.roi)
+
+
+def trace_airways(
+    scan: sitk.Image,
+    chest: Chest,
+    probability: Volume,
+    nodes: Nodes,
+    settings: Settings,
+    model: Model,
+    progress: Progress,
+) -> Airways:
+    progress("Refining the graph", 0.0)
     trachea = choose_trachea(chest.trachea_candidates, probability, marked=chest.trachea_is_marked)
-    progress("Smoothing branches", 0.0)
-    nodes = smooth_branches(probability)
     if len(nodes.mean) < 2:
         raise InputError("no trachea found: nothing in the scan is shaped like an airway")
-    graph = candidate_graph(nodes, chest.lung_low_mm, chest.lung_high_mm)
-    return Evidence(probability, trachea, graph)
+    evidence = gather_evidence(chest, probability, nodes, trachea, settings)
+    edge_probability = refine_graph(evidence.graph, model.mfn, settings)
+    threshold = _threshold(model, settings)
+    if settings.method == "mfn":
+        tree, lumen = assemble_and_draw(evidence, edge_probability, threshold, settings)
+    else:
+        lumen = baseline_lumen(evidence, threshold, settings)
+        tree = centre_tree(
+            tree_of_mask(lumen.with_values(lumen.values > 0.5), trachea, probability), lumen
+        )
+        if settings.lumen == "spheres" and settings.method == "region-growing":
+            lumen = draw_spheres(probability, *all_points(tree))
+    progress("Drawing the lumen", 0.0)
+    tree = settle_in_voxels(tree, scan)
+    mask = mask_on_scan_grid(lumen, tree, scan)
+    return Airways(tree, mask, doubts(scan, tree), chest.hu, evidence.graph.edges, edge_probability)
 
 
-def refine_and_draw(
-    evidence: Evidence, mfn: MeanFieldNetwork, threshold: float, settings: Settings
+def assemble_and_draw(
+    evidence: Evidence, edge_probability: Array, threshold: float, settings: Settings
 ) -> tuple[Tree, Volume]:
-    probability, graph = evidence.probability, evidence.graph
-    edge_probability = refine_graph(graph, mfn)
-    tree = assemble_tree(graph, edge_probability, probability, evidence.trachea_mm, threshold)
-    tree = centre_tree(tree, probability)
-    draw = draw_spheres if settings.lumen == "spheres" else draw_refined
-    return tree, draw(probability, *all_points(tree))
+    boundary = boundary_at(evidence.probability, WALL_PROBABILITY)
+    tree = centre_tree(assemble_tree(evidence, edge_probability, threshold), boundary)
+    if settings.lumen == "spheres":
+        return tree, draw_spheres(boundary, *all_points(tree))
+    doubted = evidence.graph.nodes.mean[
+        node_beliefs(evidence.graph, edge_probability) < threshold, :4
+    ]
+    return tree, draw_refined(boundary, np.column_stack(all_points(tree)), doubted)
 
 
 def baseline_lumen(evidence: Evidence, threshold: float, settings: Settings) -> Volume:
@@ -102,3 +121,12 @@ def baseline_lumen(evidence: Evidence, threshold: float, settings: Settings) -> 
         threshold,
         spheres=settings.lumen == "spheres",
     )
+
+
+def _threshold(model: Model, settings: Settings) -> float:
+    """The method's tuned threshold, loosened as sensitivity rises."""
+    tuned = model.thresholds[settings.method]
+    looser = math.exp(_SENSITIVITY_SPAN * (settings.sensitivity - 0.5))
+    if settings.method == "smoothing":
+        return tuned * math.sqrt(looser)
+    return tuned / (tuned + (1 - tuned) * looser)

@@ -20,9 +20,9 @@ def doubts(scan: sitk.Image, tree: Tree) -> tuple[str, ...]:
     trachea = tree.branches[0]
     if trachea.length_mm < _SHORT_TRACHEA_MM:
         found.append(
-            f"The trachea is only {trachea.length_mm:.0f} mm long, so generations may be miscounted."
+            f"The trachea is only {trachea.length_mm:.0f} mm long. Generations may be miscounted."
         )
-    on_left = np.mean(all_points(tree)[0][:, 0] > trachea.points[-1, 0])
+    on_left = np.mean(all_points(tree)[0][:, 0] > trachea.points[0, 0])
     for side, share in (("left", on_left), ("right", 1 - on_left)):
         if share < _LEAST_SHARE_PER_SIDE:
             found.append(

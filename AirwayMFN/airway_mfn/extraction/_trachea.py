@@ -15,6 +15,7 @@ _MARK_HU = -500.0
 _SECTION_MM2 = (20.0, 1000.0)
 _MIN_COLUMN_MM = 10.0
 _MAX_CANDIDATES = 6
+_TREE_WIDTH_MM = 40.0
 _NOT_FOUND = (
     "no trachea found: {}. Use a CT that covers the upper chest, "
     "or mark the trachea with --trachea X Y Z."
@@ -39,10 +40,14 @@ def air_columns(
         # With one lung the trachea lies at the edge of the lungs' box.
         if np.all(np.abs(axis[0] - centre)[:2] < size[:2] / 2 + 30):
             found.append((np.count_nonzero(column.values == label), axis))
-    if not found:
-        raise InputError(_NOT_FOUND.format("no tube of air runs down between the lungs"))
     found.sort(key=lambda candidate: -candidate[0])
     return tuple(axis for _, axis in found[:_MAX_CANDIDATES])
+
+
+def require_columns(columns: tuple[Array, ...]) -> tuple[Array, ...]:
+    if not columns:
+        raise InputError(_NOT_FOUND.format("no tube of air runs down between the lungs"))
+    return columns
 
 
 def marked_trachea(scan: sitk.Image, hu: Volume, point_mm: Array) -> Array:
@@ -66,7 +71,7 @@ def choose_trachea(candidates: tuple[Array, ...], probability: Volume, *, marked
     if marked:
         return _nearest_airway(airway, candidates[0][0])
     pieces, _ = ndimage.label(airway.values)
-    boxes = ndimage.find_objects(pieces)
+    widths = np.array([0, *(x.stop - x.start for _, _, x in ndimage.find_objects(pieces))])
     best_width, best = 0, None
     reason = "no tube of air in the upper chest looks like one"
     for axis in candidates:
@@ -74,17 +79,20 @@ def choose_trachea(candidates: tuple[Array, ...], probability: Volume, *, marked
         if np.mean(labels > 0) < 0.5:
             continue
         label = np.bincount(labels[labels > 0]).argmax()
-        width = boxes[label - 1][2].stop - boxes[label - 1][2].start
+        width = widths[label]
         sections = axis[labels == label]
-        if not any(_is_the_only_large_airway(airway, section) for section in sections):
+        # A lone tube is no rival: the classifier can take a wide oesophagus for airway.
+        rivals = widths * airway.spacing_mm > _TREE_WIDTH_MM
+        rivals[label] = True
+        trees = airway.with_values(rivals[pieces])
+        if not any(_is_the_only_large_airway(trees, section) for section in sections):
             reason = "the scan seems to start below the carina"
         elif width > best_width:
             best_width, best = width, sections
     if best is None:
         raise InputError(_NOT_FOUND.format(reason))
     # The top few sections are often cut obliquely by the end of the scan.
-    point: Array = best[min(2, len(best) - 1)]
-    return point
+    return best[min(2, len(best) - 1)]
 
 
 def _nearest_airway(airway: Volume, point_mm: Array) -> Array:
@@ -95,8 +103,7 @@ def _nearest_airway(airway: Volume, point_mm: Array) -> Array:
             "no airway found at the trachea point ({:g}, {:g}, {:g}). ".format(*point_mm)
             + "Mark the middle of the trachea, in LPS millimetres."
         )
-    nearest: Array = points[distances.argmin()]
-    return nearest
+    return points[distances.argmin()]
 
 
 def _is_the_only_large_airway(airway: Volume, point_mm: Array) -> bool:
@@ -117,7 +124,7 @@ def _round_sections(dark: Array, spacing_mm: float) -> Array:
     # 1 for a disc, 0.6 for an ellipse three times as long as wide.
     roundness = pixels / (2 * np.pi * (mean_square - mean_x**2 - mean_y**2 + 1 / 6))
     area = pixels * spacing_mm**2
-    keep: Array = (area >= _SECTION_MM2[0]) & (area <= _SECTION_MM2[1]) & (roundness > 0.55)
+    keep = (area >= _SECTION_MM2[0]) & (area <= _SECTION_MM2[1]) & (roundness > 0.55)
     keep[0] = False
     return keep[sections]
 

@@ -21,6 +21,8 @@ _HESSIAN_AXES = tuple((row, column) for row in range(3) for column in range(3))
 _SQUARED_RATIOS = (1.15, 3.6)
 _MIN_ROUNDNESS = 0.2
 _MAX_OFFSET_VOXELS = 0.85
+# At a coarse scale a bundle of thin tubes looks like one wide tube, but a half-empty one.
+_MIN_FILL = 0.65
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,14 @@ class Blobs:
 
 def find_blobs(image: Volume, *, threshold: float, min_gap_mm: float) -> Blobs:
     """Blobs of an image with values from 0 to 1, wherever it exceeds `threshold`."""
-    found, level = [np.zeros((0, 8))], image
+    found, level = [np.zeros((0, 9))], image
     for number in range(len(_SCALES_BY_LEVEL)):
         level = _halved(level) if number else level
         found += _ridge_points(level, number, threshold)
     rows = np.concatenate(found)
-    rows = rows[image.sample(rows[:, :3]) > threshold]
-    rows = rows[_strongest_apart(rows[:, :3], np.maximum(0.9 * rows[:, 3], min_gap_mm), rows[:, 7])]
+    centre = image.sample(rows[:, :3])
+    rows = rows[(centre > threshold) & (rows[:, 8] > _MIN_FILL * centre)]
+    rows = rows[strongest_apart(rows[:, :3], np.maximum(0.9 * rows[:, 3], min_gap_mm), rows[:, 7])]
     return Blobs(rows[:, :3], rows[:, 3], rows[:, 4:7], image.sample(rows[:, :3]).astype(float))
 
 
@@ -72,7 +75,7 @@ def _derivative_kernels(scale: float) -> Array:
 
 
 def _ridge_points(level: Volume, number: int, threshold: float) -> list[Array]:
-    """For each scale, rows of position (3), radius, direction (3) and response."""
+    """For each scale, rows of position (3), radius, direction (3), response and mean inside."""
     scales = _SCALES_BY_LEVEL[number]
     voxels = true_voxels(level.values > threshold)
     windows = sliding_window_view(np.pad(level.values, _REACH, "edge"), (2 * _REACH + 1,) * 3)
@@ -111,7 +114,8 @@ def _ridge_points_at_scale(
         & (squared_ratio < _SQUARED_RATIOS[1])
     )
     radius_mm = np.sqrt(np.maximum(squared_ratio, 1.0)) * scale * level.spacing_mm
-    rows = [level.to_points(voxels + offset), radius_mm, axes[:, ::-1, 2], response]
+    inside = np.where(finest, 1.0, value / -np.expm1(-squared_ratio / 2))
+    rows = [level.to_points(voxels + offset), radius_mm, axes[:, ::-1, 2], response, inside]
     return np.column_stack(rows)[keep]
 
 
@@ -124,7 +128,7 @@ def _squared_radius_ratio(response_over_value: Array) -> Array:
     return np.interp(response_over_value, u / np.expm1(u / 2), u)
 
 
-def _strongest_apart(points: Array, reach: Array, strength: Array) -> Array:
+def strongest_apart(points: Array, reach: Array, strength: Array) -> Array:
     """Greedy non-maximum suppression."""
     tree, free, kept = KDTree(points), np.ones(len(points), bool), []
     for index in np.argsort(-strength, kind="stable"):

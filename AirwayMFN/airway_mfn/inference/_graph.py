@@ -56,8 +56,7 @@ def spanning_forest(node_count: int, edges: Array, costs: Array) -> Array:
     # Only the order of costs matters, and ranks also identify the edges afterwards.
     ranked = np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]
     matrix = _matrix(node_count, edges[ranked], np.arange(1.0, len(ranked) + 1))
-    chosen: Array = ranked[csgraph.minimum_spanning_tree(matrix).data.astype(np.intp) - 1]
-    return chosen
+    return ranked[csgraph.minimum_spanning_tree(matrix).data.astype(np.intp) - 1]
 
 
 def spanning_tree(node_count: int, edges: Array, costs: Array, root: int) -> RootedTree:
@@ -75,8 +74,7 @@ def spanning_tree(node_count: int, edges: Array, costs: Array, root: int) -> Roo
 def connected_to(node_count: int, edges: Array, node: int) -> Array:
     """Indices of the nodes in `node`'s component."""
     matrix = _matrix(node_count, edges, np.ones(len(edges)))
-    reached: Array = csgraph.breadth_first_order(matrix, node, False, return_predecessors=False)
-    return reached
+    return csgraph.breadth_first_order(matrix, node, False, return_predecessors=False)
 
 
 def _matrix(node_count: int, edges: Array, values: Array) -> csr_matrix:

@@ -22,8 +22,7 @@ class Gaussian:
 
 
 def _apply(matrix: Array, vector: Array) -> Array:
-    product: Array = (matrix @ vector[..., None])[..., 0]
-    return product
+    return (matrix @ vector[..., None])[..., 0]
 
 
 def _transposed(matrix: Array) -> Array:
@@ -31,8 +30,7 @@ def _transposed(matrix: Array) -> Array:
 
 
 def diagonal_matrices(diagonals: Array) -> Array:
-    matrices: Array = diagonals[..., None] * np.eye(diagonals.shape[-1])
-    return matrices
+    return diagonals[..., None] * np.eye(diagonals.shape[-1])
 
 
 def predict(state: Gaussian, transition: Array, process_noise: Array) -> Gaussian:
@@ -52,8 +50,7 @@ def squared_mahalanobis(state: Gaussian, measurement: Gaussian) -> Array:
     """Chi-squared distributed, if the measurement comes from the state."""
     innovation = _innovation(state, measurement)
     whitened = np.linalg.solve(innovation.covariance, innovation.mean[..., None])[..., 0]
-    distance: Array = (innovation.mean * whitened).sum(axis=-1)
-    return distance
+    return (innovation.mean * whitened).sum(axis=-1)
 
 
 def update(state: Gaussian, measurement: Gaussian) -> Gaussian:

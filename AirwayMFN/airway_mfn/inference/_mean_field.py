@@ -13,8 +13,6 @@ from torch import Tensor, nn
 
 from airway_mfn._volume import Array
 
-LAYERS = 10
-
 # Parallel updates can oscillate; mixing in the old logits keeps the same fixed points.
 _DAMPING = 0.4
 # Two edges out of ten, as inside a branch. At one half the degree terms would have no gradient.
@@ -87,7 +85,7 @@ class MeanFieldNetwork(nn.Module):
         self.eta = nn.Parameter(torch.zeros(features))
         self.nu = nn.Parameter(torch.zeros(features))
 
-    def forward(self, graph: FeatureGraph, layers: int = LAYERS) -> list[Tensor]:
+    def forward(self, graph: FeatureGraph, layers: int) -> list[Tensor]:
         """The logits of alpha (edges, 2) at the start and after each layer."""
         logits = [torch.full(graph.ends.shape, _FIRST_LOGIT, dtype=graph.node.dtype)]
         for _ in range(layers):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from airway_mfn._volume import Array
-from airway_mfn.inference._blobs import Blobs
+from airway_mfn.inference._blobs import Blobs, strongest_apart
 from airway_mfn.inference._kalman import (
     Gaussian,
     diagonal_matrices,
@@ -20,10 +20,9 @@ from airway_mfn.inference._kalman import (
     update,
 )
 
-GATE = 13.28  # 99% of chi-squared in four dimensions
-
 _CANDIDATES = 8
 _SEED_DISTANCE_MM = 20.0
+_SEED_DISTANCE_RADII = 8.0
 _LONGEST_STEP_MM = 4.0
 _LONGEST_STEP_RADII = 2.5
 # Standard deviations. Lengths are in radii, so that one model serves every size of tube.
@@ -53,11 +52,16 @@ class Nodes:
         return self.mean[:, 3]
 
 
-def track_blobs(blobs: Blobs, *, gate: float = GATE) -> Nodes:
+def track_blobs(blobs: Blobs, *, gate: float) -> Nodes:
     """Every blob becomes one node; a blob that joins no track is a track of its own."""
     measured = np.column_stack([blobs.position_mm, blobs.radius_mm])
     # A faint blob is a poor measurement. This is how the image's confidence reaches the variances.
-    variance = (_MEASUREMENT_SD * blobs.radius_mm[:, None]) ** 2 / blobs.brightness[:, None]
+    # The radius follows the odds, which still tell 0.99 from 0.9.
+    brightness = blobs.brightness.clip(max=1)
+    doubt = np.column_stack(
+        [*[1 / brightness] * 3, 0.3 + 2 * (1.05 - brightness) / (brightness + 0.05)]
+    )
+    variance = (_MEASUREMENT_SD * blobs.radius_mm[:, None]) ** 2 * doubt
     measurements = Gaussian(measured, diagonal_matrices(variance))
     track, place = _associate(blobs, measurements, gate)
     order = np.lexsort((place, track))
@@ -93,7 +97,7 @@ def _associate(blobs: Blobs, measurements: Gaussian, gate: float) -> tuple[Array
     rank = np.argsort(np.argsort(-blobs.radius_mm * blobs.brightness, kind="stable"))
     tree = KDTree(blobs.position_mm)
     while (free := np.flatnonzero(track < 0)).size:
-        seeds = _seeds(free[np.argsort(rank[free])], blobs.position_mm)
+        seeds = _seeds(free[np.argsort(rank[free])], blobs)
         track[seeds] = rank[seeds]
         heads, ways = np.repeat(seeds, 2), np.tile([1, -1], len(seeds))
         prior = _prior(measurements.mean[heads], ways[:, None] * blobs.direction[heads])
@@ -109,13 +113,11 @@ def _associate(blobs: Blobs, measurements: Gaussian, gate: float) -> tuple[Array
     return track, place
 
 
-def _seeds(ranked: Array, position_mm: Array) -> Array:
-    """Those with no better blob in their own or an adjoining cell of a coarse grid."""
-    cells = np.floor((position_mm[ranked] - position_mm.min(axis=0)) / (_SEED_DISTANCE_MM / 2))
-    best = np.sort(np.unique(cells, axis=0, return_index=True)[1])
-    beaten = KDTree(cells[best]).query_pairs(1.8, output_type="ndarray")[:, 1]
-    seeds: Array = ranked[np.delete(best, beaten)]
-    return seeds
+def _seeds(ranked: Array, blobs: Blobs) -> Array:
+    """Blobs far from every better one. Seeds close together would cut one tube into pieces."""
+    position = blobs.position_mm[ranked]
+    reach = np.maximum(_SEED_DISTANCE_MM, _SEED_DISTANCE_RADII * blobs.radius_mm[ranked])
+    return ranked[strongest_apart(position, reach, -np.arange(len(ranked)))]
 
 
 def _next_blobs(

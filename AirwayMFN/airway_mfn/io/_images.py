@@ -5,18 +5,19 @@ import math
 import os
 import zlib
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn._errors import InputError
+from airway_mfn._volume import continuous_indices
 
-ImageSource = str | os.PathLike[str] | sitk.Image
+ImageSource: TypeAlias = str | os.PathLike[str] | sitk.Image
 
 _MAX_VOXELS = 2**31
 _MAX_EXTENT_MM = 2500.0
-_UNEVEN = "ITK_non_uniform_sampling_deviation"
-_MAX_UNEVENNESS = 0.2
+_MAX_SLICE_OFFSET = 0.25
 
 
 def read_volume(source: ImageSource) -> sitk.Image:
@@ -82,15 +83,27 @@ def _read_series(folder: Path) -> sitk.Image:
     files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder), series[0])
     if len(files) == 1:
         return _read_file(Path(files[0]))
-    image = sitk.ReadImage(files)
+    reader = sitk.ImageSeriesReader()
+    reader.SetFileNames(files)
+    reader.MetaDataDictionaryArrayUpdateOn()
+    image = reader.Execute()
     _check_layout(str(folder), image, image.GetNumberOfComponentsPerPixel())
-    deviation_mm = float(image.GetMetaData(_UNEVEN)) if image.HasMetaDataKey(_UNEVEN) else 0.0
-    if deviation_mm > _MAX_UNEVENNESS * image.GetSpacing()[2]:
-        raise InputError(
-            f"{folder} has missing or unevenly spaced slices (off by {deviation_mm:.1f} mm), "
-            "which would distort the tree. Export the whole series again."
-        )
+    _check_slice_positions(folder, reader, image)
     return image
+
+
+def _check_slice_positions(folder: Path, reader: sitk.ImageSeriesReader, image: sitk.Image) -> None:
+    """ITK stacks slices evenly and squarely, wherever their headers say that they are."""
+    stated = [reader.GetMetaData(k, "0020|0032").split("\\") for k in range(image.GetDepth())]
+    indices = continuous_indices(image, np.array(stated, float))
+    if np.abs(indices[:, 0] - np.arange(len(indices))).max() > _MAX_SLICE_OFFSET:
+        raise InputError(
+            f"{folder} has missing or unevenly spaced slices. Export the whole series again."
+        )
+    if np.abs(indices[:, 1:]).max() > 1:
+        raise InputError(
+            f"{folder} was scanned with a tilted gantry. Resample it to a regular grid first."
+        )
 
 
 def _check_layout(name: str, header: sitk.Image | sitk.ImageFileReader, channels: int) -> None:

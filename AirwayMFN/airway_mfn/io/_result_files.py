@@ -1,15 +1,18 @@
 """The files of a result folder. Docs/formats.md describes each."""
 
 import csv
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
-from airway_mfn._notice import NOTICE
+from airway_mfn._notice import NOTICE, VERSION
+from airway_mfn._settings import Settings
 from airway_mfn.anatomy._tree import Branch, Tree
 
 FORMAT_VERSION = 1
@@ -25,6 +28,11 @@ def write_image(path: Path, image: sitk.Image) -> None:
 def rounded(values: Any) -> Any:
     """To a micrometre, as plain Python numbers."""
     return np.round(values, 3).tolist()
+
+
+def result_provenance(model_path: Path, settings: Settings) -> dict[str, Any]:
+    digest = hashlib.sha256(model_path.read_bytes()).hexdigest()
+    return {"version": VERSION, "model_sha256": digest, "settings": asdict(settings)}
 
 
 def write_tree(
@@ -46,6 +54,20 @@ def write_tree(
         ],
     }
     path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
+
+
+def read_tree(path: Path) -> tuple[Tree, tuple[str, ...], dict[str, Any]]:
+    """The tree, warnings and provenance of a file that this release wrote."""
+    document = json.loads(path.read_text(encoding="utf-8"))
+    branches = tuple(
+        Branch(
+            **{key: stored[key] for key in ("id", "parent", "generation", "name", "belief")},
+            points=np.array(stored["points"]),
+            radii_mm=np.array(stored["radii_mm"]),
+        )
+        for stored in document["branches"]
+    )
+    return Tree(branches=branches), tuple(document["warnings"]), document["provenance"]
 
 
 def write_branch_table(path: Path, tree: Tree) -> None:

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from torch.nn import functional
 
 from airway_mfn._progress import Progress
+from airway_mfn._settings import DEFAULTS
 from airway_mfn._volume import Array, true_voxels
 from airway_mfn.extraction._refine import FEATURES, CandidateGraph, network_input
 from airway_mfn.inference._graph import spanning_forest
@@ -47,8 +48,7 @@ def label_graph(graph: CandidateGraph, reference: Reference) -> LabelledGraph:
 
 
 def _within(tree: KDTree, points: Array, distance: float) -> Array:
-    near: Array = np.isfinite(tree.query(points, distance_upper_bound=distance)[0])
-    return near
+    return np.isfinite(tree.query(points, distance_upper_bound=distance)[0])
 
 
 def fit_mfn(
@@ -60,7 +60,7 @@ def fit_mfn(
     optimiser = torch.optim.Adam(network.parameters(), _RATE)
     for step in range(steps):
         progress("Training the mean field network", step / steps)
-        labelled = graphs[rng.integers(len(graphs))]
+        labelled = graphs[int(rng.integers(len(graphs)))]
         position = labelled.graph.nodes.position_mm
         distances = np.linalg.norm(position - position[rng.integers(len(position))], axis=1)
         chosen = distances <= np.sort(distances)[:_SUBGRAPH_NODES][-1]
@@ -68,7 +68,7 @@ def fit_mfn(
         counted = torch.from_numpy(labelled.counted[edges])
         if not counted.any():
             continue
-        logits = network(network_input(labelled.graph, chosen))[-1][counted]
+        logits = network(network_input(labelled.graph, chosen), DEFAULTS.layers)[-1][counted]
         target = torch.from_numpy(labelled.target[edges])[counted, None].float().expand(-1, 2)
         optimiser.zero_grad()
         torch.autograd.backward(functional.binary_cross_entropy_with_logits(logits, target))

@@ -124,8 +124,7 @@ def _branch_labels(skeleton_voxels: Array) -> Array:
 
 def _distances(points: Array, to: Array, limit: float = np.inf) -> Array:
     """Infinite beyond `limit`."""
-    distances: Array = KDTree(to).query(points, distance_upper_bound=limit + _SLACK_MM)[0]
-    return distances
+    return KDTree(to).query(points, distance_upper_bound=limit + _SLACK_MM)[0]
 
 
 def _score(

@@ -80,7 +80,9 @@ def _air_around(scan: sitk.Image, lumen_mm: Array) -> tuple[Array, Array]:
 def random_batch(
     sources: Sequence[PatchSource], count: int, size: int, rng: np.random.Generator
 ) -> Batch:
-    patches = [_random_patch(sources[rng.integers(len(sources))], size, rng) for _ in range(count)]
+    patches = [
+        _random_patch(sources[int(rng.integers(len(sources)))], size, rng) for _ in range(count)
+    ]
     return Batch(*(torch.stack(part) for part in zip(*patches, strict=True)))
 
 
@@ -108,7 +110,7 @@ def _random_corners(source: PatchSource, size: int, rng: np.random.Generator) ->
     half_mm = np.full(3, (size - 1) / 2 * WORKING_SPACING_MM)
     corners = box_corners(-half_mm, half_mm)[:, ::-1] + rng.uniform(-0.5, 0.5, 3) * half_mm
     corners *= np.where(rng.random(3) < _FLIP_CHANCES, -1, 1) * np.exp(rng.uniform(*np.log(_ZOOMS)))
-    turned: Array = Rotation.from_rotvec(rng.normal(0, _ROTATION_SD, 3)).apply(corners)
+    turned = Rotation.from_rotvec(rng.normal(0, _ROTATION_SD, 3)).apply(corners)
     return turned + centres[rng.integers(len(centres))]
 
 

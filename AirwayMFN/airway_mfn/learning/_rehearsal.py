@@ -15,9 +15,9 @@ from airway_mfn._progress import Progress, silent
 from airway_mfn._volume import WORKING_SPACING_MM, Array, Volume
 from airway_mfn.extraction._chest import Chest, locate_chest
 from airway_mfn.extraction._classify import classify_voxels
+from airway_mfn.extraction._evidence import Evidence, gather_evidence
 from airway_mfn.extraction._network import VoxelClassifier
-from airway_mfn.extraction._pipeline import Evidence
-from airway_mfn.extraction._refine import CandidateGraph, candidate_graph
+from airway_mfn.extraction._refine import CandidateGraph
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.learning._cases import Case, naming_case
 from airway_mfn.learning._checkpoint import Checkpoint
@@ -34,17 +34,20 @@ _NEGLIGIBLE = 0.004
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """`grid` has the probability image's geometry; `voxels` and `values` are its sparse content."""
+    """`voxels` and `values` are the sparse content of the probability image in `_hollow`."""
 
     reference: Reference
-    trachea_mm: Array
-    graph: CandidateGraph
-    grid: Volume
     voxels: Array
     values: Array
+    _hollow: Evidence
+
+    @property
+    def graph(self) -> CandidateGraph:
+        return self._hollow.graph
 
     def evidence(self) -> Evidence:
-        return Evidence(_dense(self.grid, self.voxels, self.values), self.trachea_mm, self.graph)
+        probability = _dense(self._hollow.probability, self.voxels, self.values)
+        return replace(self._hollow, probability=probability)
 
 
 def chest_of(case: Case) -> tuple[Chest, Array]:
@@ -85,11 +88,14 @@ def rehearse(
                 voxels = np.flatnonzero(values > _NEGLIGIBLE)
                 saved = {"voxels": voxels, "values": values.ravel()[voxels]}
                 checkpoint.save(stage, saved)
-            nodes = smooth_branches(_dense(grid, **saved))
+            probability = _dense(grid, saved["voxels"], saved["values"])
+            nodes = smooth_branches(probability)
             if len(nodes.mean) < 2:
                 raise InputError(f"the classifier sees no airway in {case.name}. Use more steps.")
-            graph = candidate_graph(nodes, chest.lung_low_mm, chest.lung_high_mm)
-            rehearsals.append(Rehearsal(case.reference, trachea_mm, graph, grid, **saved))
+            hollow = replace(
+                gather_evidence(chest, probability, nodes, trachea_mm), probability=grid
+            )
+            rehearsals.append(Rehearsal(case.reference, saved["voxels"], saved["values"], hollow))
     return rehearsals
 
 

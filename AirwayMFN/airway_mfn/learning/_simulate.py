@@ -75,11 +75,10 @@ def simulate_chest(seed: int, *, scale: float = 1.0) -> SimulatedChest:
 
 def _body_and_lungs(grid: Volume, scale: float) -> Array:
     z, y, x = (
-        ((origin + grid.spacing_mm * index) / scale).astype(np.float32)
-        for origin, index in zip(
-            grid.origin_mm[::-1], np.indices(grid.values.shape, sparse=True), strict=True
-        )
+        ((origin + grid.spacing_mm * np.arange(size)) / scale).astype(np.float32)
+        for origin, size in zip(grid.origin_mm[::-1], grid.values.shape, strict=True)
     )
+    z, y, x = np.meshgrid(z, y, x, indexing="ij", sparse=True)
     hu = np.full(grid.values.shape, _AIR_HU, np.float32)
     hu[:, ((x / _BODY_SEMIAXES[0]) ** 2 + (y / _BODY_SEMIAXES[1]) ** 2 < 1)[0]] = _TISSUE_HU
     a, b, c = _LUNG_SEMIAXES.tolist()

@@ -9,16 +9,18 @@ import numpy as np
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
 from airway_mfn._settings import Method, Settings
-from airway_mfn.extraction._pipeline import baseline_lumen, refine_and_draw
+from airway_mfn._volume import largest_piece
+from airway_mfn.extraction._pipeline import assemble_and_draw, baseline_lumen
+from airway_mfn.extraction._refine import refine_graph
 from airway_mfn.inference._mean_field import MeanFieldNetwork
 from airway_mfn.learning._checkpoint import Checkpoint
 from airway_mfn.learning._metrics import score_lumen
 from airway_mfn.learning._rehearsal import Rehearsal
 
 _CHOICES: dict[Method, tuple[float, ...]] = {
-    "mfn": (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
-    "smoothing": (0.08, 0.1, 0.13, 0.17, 0.22, 0.3, 0.4, 0.6, 1.0),
-    "region-growing": (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8),
+    "mfn": (0.1, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95),
+    "smoothing": (0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2, 0.4),
+    "region-growing": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
 }
 
 
@@ -63,10 +65,12 @@ def descend(choices: Sequence[float], error: Callable[[float], float]) -> float:
 def _error(method: Method, threshold: float, rehearsal: Rehearsal, mfn: MeanFieldNetwork) -> float:
     evidence, settings = rehearsal.evidence(), Settings(method)
     if method == "mfn":
-        _, lumen = refine_and_draw(evidence, mfn, threshold, settings)
+        _, lumen = assemble_and_draw(
+            evidence, refine_graph(evidence.graph, mfn), threshold, settings
+        )
     else:
         lumen = baseline_lumen(evidence, threshold, settings)
-    mask = lumen.with_values(lumen.values > 0.5).to_image()
+    mask = lumen.with_values(largest_piece(lumen.values > 0.5)).to_image()
     try:
         return score_lumen(mask, rehearsal.reference, 0.0).d_err
     except InputError:

@@ -1,0 +1,43 @@
+"""Time `airway-mfn extract` from start to exit, and its peak memory, beside other commands."""
+
+import argparse
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+
+def measure(label: str, command: list[str]) -> None:
+    start = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"error: {label} failed")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(
+        f"{time.perf_counter() - start:7.1f} s {peak_bytes / 2**30:5.2f} GiB  {label}", flush=True
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of real scans")
+    parser.add_argument("--scan", default="thin/LIDC-IDRI-0002.nrrd", help="within DATA")
+    parser.add_argument("--threads", default="2")
+    parser.add_argument(
+        "--baseline", action="append", default=[], help="a command; the scan's path is added to it"
+    )
+    options = parser.parse_args()
+    scan = str(options.data / options.scan)
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = ["extract", scan, "-o", folder, "--threads", options.threads, "--device", "cpu"]
+        measure("airway-mfn extract", [sys.executable, "-m", "airway_mfn", *arguments])
+    for command in options.baseline:
+        measure(command, [*shlex.split(command), scan])
+
+
+if __name__ == "__main__":
+    main()
