@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import torch
 
 import airway_mfn
+from airway_mfn._progress import silent
 from airway_mfn.extraction._chest import locate_chest
+from airway_mfn.extraction._classify import classify_voxels
+from airway_mfn.extraction._network import VoxelClassifier
 from shapes import dice, image_like
 
 
@@ -36,6 +40,15 @@ def test_an_oesophagus_wider_than_the_trachea_is_not_taken_for_it(small_chest, s
 
 def test_lungs_cut_open_by_a_narrow_field_of_view_are_still_found(small_chest, small_result):
     assert dice(airway_mfn.extract(small_chest.scan[50:-50]).mask, small_result.mask) > 0.9
+
+
+def test_air_along_the_skin_is_never_airway(small_chest):
+    chest = locate_chest(small_chest.scan)
+    everywhere = VoxelClassifier()
+    everywhere.head.bias.data.fill_(50)
+    probability = classify_voxels(chest, everywhere, torch.device("cpu"), silent)
+    beside_skin, in_lung = probability.sample(np.array([(-70, 47, -20.0), (-45, 0, -20.0)]))
+    assert (beside_skin, in_lung) == (0, 1)
 
 
 def test_nan_and_padding_read_as_air(small_chest):

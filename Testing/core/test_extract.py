@@ -78,6 +78,15 @@ def test_a_tree_in_one_lung_only_is_flagged(small_chest):
     assert any("patient's left" in warning for warning in result.warnings)
 
 
+def test_a_plugged_main_bronchus_is_bridged_with_a_warning(small_chest, small_result):
+    hu = sitk.GetArrayFromImage(small_chest.scan)
+    i, j, k = small_chest.scan.TransformPhysicalPointToIndex((13, 2, -10))
+    hu[k - 9 : k + 9, j - 9 : j + 9, i - 3 : i + 3] = 30
+    result = airway_mfn.extract(image_like(hu, small_chest.scan))
+    assert result.tree.length_mm > 0.9 * small_result.tree.length_mm
+    assert any("no open lumen" in warning for warning in result.warnings)
+
+
 def test_the_callers_thread_settings_survive_an_error():
     before = torch.get_num_threads()
     with pytest.raises(airway_mfn.InputError, match="2D"):

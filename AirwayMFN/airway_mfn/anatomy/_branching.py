@@ -1,62 +1,20 @@
-"""Turn a spanning tree of points into branches: root it, remove spurs, split it at the forks."""
+"""Split a tree of points into branches, with the trachea as the first."""
 
 from collections import deque
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from airway_mfn._volume import Array
+from airway_mfn.anatomy._point_tree import PointTree, with_forks_on_axes, without_spurs
 from airway_mfn.anatomy._tree import Branch, Tree, arc_lengths
-from airway_mfn.inference._graph import RootedTree, connected_to, spanning_tree
 
 POINT_SPACING_MM = 0.7
 
-# A side branch must stand this clear of its parent's wall.
-_SPUR_RADII = 1.25
-_SPUR_MM = 1.0
-# The lesser side of the carina holds at least this share of the tree's length.
+# The lesser side of the carina forks again, and holds this share of the tree's length.
 _CARINA_LENGTH_SHARE = 0.02
 
 
-@dataclass(frozen=True)
-class PointTree:
-    """`tree` over nodes with a position, a radius and a belief in the link to their parent."""
-
-    tree: RootedTree
-    position_mm: Array
-    radius_mm: Array
-    belief: Array
-
-    @property
-    def step_mm(self) -> Array:
-        """Each node's distance to its parent."""
-        steps = np.linalg.norm(self.position_mm - self.position_mm[self.tree.parent], axis=1)
-        return np.where(self.tree.parent >= 0, steps, 0.0)
-
-    def children(self) -> list[list[int]]:
-        """Each node's children, the one with the longest subtree first."""
-        length = self.tree.subtree_sums(self.step_mm)
-        children: list[list[int]] = [[] for _ in self.radius_mm]
-        for node in sorted(self.tree.order[1:].tolist(), key=lambda node: -length[node]):
-            children[self.tree.parent[node]].append(node)
-        return children
-
-
-def tree_from_trachea(
-    position_mm: Array, radius_mm: Array, edges: Array, costs: Array, trachea_mm: Array
-) -> RootedTree:
-    """The minimum spanning tree, rooted at the top of the wide airway around `trachea_mm`."""
-    distances = np.linalg.norm(position_mm - trachea_mm, axis=1)
-    start = int(np.argmin(distances - 2 * radius_mm))
-    tree = spanning_tree(len(position_mm), edges, costs, start)
-    links = edges[tree.edge[tree.order[1:]]]
-    wide = (radius_mm[links] > 0.5 * radius_mm[start]).all(axis=1)
-    trunk = connected_to(len(position_mm), links[wide], start)
-    return spanning_tree(len(position_mm), edges, costs, int(trunk[position_mm[trunk, 2].argmax()]))
-
-
 def split_into_branches(points: PointTree) -> Tree:
-    points = _without_spurs(points)
+    points = with_forks_on_axes(without_spurs(points))
     children = points.children()
     trachea, bronchi = _trachea(points, children)
     branches = [_branch(points, trachea, 0, None)]
@@ -69,23 +27,6 @@ def split_into_branches(points: PointTree) -> Tree:
         branches.append(_branch(points, path, len(branches), parent))
         waiting.extend((child, branches[-1]) for child in children[path[-1]])
     return Tree(branches=tuple(branches))
-
-
-def _without_spurs(points: PointTree) -> PointTree:
-    """Cut side twigs that never leave the airway they hang from."""
-    position, radius = points.position_mm, points.radius_mm
-    children = points.children()
-    cut = np.zeros(len(radius), bool)
-    for fork in (node for node, below in enumerate(children) if len(below) > 1):
-        main = [fork, children[fork][0]]
-        main += [*children[main[1]][:1], *(n for n in [points.tree.parent[fork]] if n >= 0)]
-        for side in children[fork][1:]:
-            twig = [side]
-            for node in twig:
-                twig += children[node]
-            distances = np.linalg.norm(position[twig][:, None] - position[main], axis=-1)
-            cut[side] = (distances - _SPUR_RADII * radius[main]).min(axis=1).max() < _SPUR_MM
-    return replace(points, tree=points.tree.without(cut))
 
 
 def _trachea(points: PointTree, children: list[list[int]]) -> tuple[list[int], list[int]]:
@@ -103,6 +44,7 @@ def _trachea(points: PointTree, children: list[list[int]]) -> tuple[list[int], l
         place
         for place, node in enumerate(trunk)
         if len(children[node]) > 1
+        and forks[children[node][1]] > 0
         and length[children[node][1]] >= _CARINA_LENGTH_SHARE * length[trunk[0]]
     ]
     carina = next(

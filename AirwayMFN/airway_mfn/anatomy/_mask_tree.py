@@ -4,7 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from airway_mfn._volume import Array, Volume, true_voxels
-from airway_mfn.anatomy._branching import PointTree, split_into_branches, tree_from_trachea
+from airway_mfn.anatomy._branching import split_into_branches
+from airway_mfn.anatomy._point_tree import PointTree, tree_from_trachea
 from airway_mfn.anatomy._skeleton import skeleton_points
 from airway_mfn.anatomy._tree import Tree
 

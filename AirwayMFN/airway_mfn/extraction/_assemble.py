@@ -3,7 +3,8 @@
 import numpy as np
 
 from airway_mfn._volume import Array
-from airway_mfn.anatomy._branching import PointTree, split_into_branches, tree_from_trachea
+from airway_mfn.anatomy._branching import split_into_branches
+from airway_mfn.anatomy._point_tree import PointTree, tree_from_trachea
 from airway_mfn.anatomy._tree import Tree
 from airway_mfn.extraction._evidence import Evidence
 from airway_mfn.extraction._refine import CandidateGraph
@@ -16,6 +17,7 @@ _BRIDGE_COST = 0.9
 _MAX_BRIDGE_SURPRISE = 6.0
 _GAP_PROBABILITY = 0.3
 _LUNG_SHARES = (0.2, 0.5)
+_SMALL_MM = 3.0
 
 
 def assemble_tree(evidence: Evidence, edge_probability: Array, threshold: float) -> Tree:
@@ -34,8 +36,8 @@ def assemble_tree(evidence: Evidence, edge_probability: Array, threshold: float)
     )
     belief = node_beliefs(graph, edge_probability)
 
-    # Past a gap only airway with lung around it earns anything, which the oesophagus is not.
-    worth = np.interp(evidence.lung_share, _LUNG_SHARES, (0, 1))
+    # Past a gap only small airways within lung earn: not the oesophagus, bowel gas or a bulla.
+    worth = np.interp(evidence.lung_share, _LUNG_SHARES, (0, 1)) * (nodes.radius_mm < _SMALL_MM)
     worth[tree.without(seen.min(axis=1)[tree.edge] < _GAP_PROBABILITY).order] = 1
     gains = worth * graph.lengths_mm[tree.edge] * np.maximum(belief - threshold, 0)
     tolls = _BRIDGE_COST * unseen_mm * np.minimum(surprise, _MAX_BRIDGE_SURPRISE)

@@ -21,6 +21,7 @@ from airway_mfn.extraction._trachea import IN_SLICE, air_columns, marked_trachea
 _COARSE_SPACING_MM = 2.0
 _TISSUE_HU = -400.0
 _GAS_HU = -960.0
+_ROOM_AIR_HU = -930.0
 _MIN_PARENCHYMA_ML = 20.0
 _MARGIN_MM = 8.0
 # About where the larynx begins; the classifier knows nothing of what lies above.
@@ -29,13 +30,14 @@ _NECK_MM = 50.0
 
 @dataclass(frozen=True)
 class Chest:
-    """`hu` is on the working grid; `region`, where airways can be, is on a coarser one.
+    """`hu` is on the working grid. `region`, the part to classify, and `outside` are coarser.
 
     `trachea_candidates` are axes (n, 3) in millimetres, top first, the likeliest first.
     """
 
     hu: Volume
     region: Volume
+    outside: Volume
     lung_low_mm: Array
     lung_high_mm: Array
     trachea_candidates: tuple[Array, ...]
@@ -68,7 +70,17 @@ def locate_chest(scan: sitk.Image, trachea_mm: Array | None = None) -> Chest:
     high = cropped.to_points(np.array(cropped.values.shape))
     high = np.minimum(np.minimum(high, scan_high), (np.inf, np.inf, top_mm))
     hu = _hounsfield_grid(scan, cropped.origin_mm, high, WORKING_SPACING_MM)
-    return Chest(hu, cropped, lung_low, lung_high, candidates, trachea_mm is not None)
+    # Widened into the skin, where partial volume hides it.
+    outside = ndimage.maximum_filter(_open_to_the_side(coarse.values < _ROOM_AIR_HU), 5) & ~inside
+    return Chest(
+        hu,
+        cropped,
+        coarse.with_values(outside),
+        lung_low,
+        lung_high,
+        candidates,
+        trachea_mm is not None,
+    )
 
 
 def _hounsfield_grid(scan: sitk.Image, low_mm: Array, high_mm: Array, spacing_mm: float) -> Volume:
@@ -93,13 +105,18 @@ def _air_inside_body(hu: Array) -> Array:
     if count == 0:
         return np.zeros_like(air)
     body = pieces == np.bincount(pieces[solid]).argmax()
-    spaces, count = ndimage.label(~body, IN_SLICE)
-    enclosed = np.ones(count + 1, bool)
-    enclosed[spaces[:, [0, -1]]] = enclosed[spaces[:, :, [0, -1]]] = False
     # A narrow field of view cuts a lung open at the side; it still lies between front and back.
     between = np.maximum.accumulate(body, 1) & np.maximum.accumulate(body[:, ::-1], 1)[:, ::-1]
     cut_open = between & (hu > _GAS_HU) & ndimage.minimum_filter(air, (1, 3, 3))
-    return air & (enclosed[spaces] | cut_open)
+    return air & (~_open_to_the_side(~body) | cut_open)
+
+
+def _open_to_the_side(mask: Array) -> Array:
+    """The pieces of each slice that reach its edge."""
+    pieces, count = ndimage.label(mask, IN_SLICE)
+    reaches = np.zeros(count + 1, bool)
+    reaches[pieces[:, [0, -1]]] = reaches[pieces[:, :, [0, -1]]] = True
+    return reaches[pieces] & mask
 
 
 def _lungs(hu: Array, inside: Array) -> Array:

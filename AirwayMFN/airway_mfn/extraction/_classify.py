@@ -18,7 +18,7 @@ _HALO = 8
 def classify_voxels(
     chest: Chest, network: VoxelClassifier, device: torch.device, progress: Progress
 ) -> Volume:
-    """Airway probability on the chest's working grid; 0 in tiles that miss its region."""
+    """Airway probability on the chest's working grid; 0 outside the body and its region."""
     network = copy.deepcopy(network).to(device)
     probability = np.zeros(chest.hu.values.shape, np.float32)
     tiles = _tiles(chest)
@@ -28,7 +28,17 @@ def classify_voxels(
         core = tuple(slice(_HALO, _HALO + side.stop - side.start) for side in tile)
         with torch.inference_mode():
             probability[tile] = network(hu[None])[0][core].sigmoid().cpu().numpy()
+    # Seen through a small window, the air along the skin is much like a trachea.
+    probability[_on_working_grid(chest.outside, chest.hu)] = 0
     return chest.hu.with_values(probability)
+
+
+def _on_working_grid(coarse: Volume, fine: Volume) -> Array:
+    diagonal = fine.to_points(np.repeat(np.arange(max(fine.values.shape))[:, None], 3, axis=1))
+    values = coarse.values
+    for axis, nearest in enumerate(coarse.nearest_voxels(diagonal)):
+        values = values.take(nearest[: fine.values.shape[axis]], axis)
+    return values
 
 
 def _tiles(chest: Chest) -> list[tuple[slice, ...]]:

@@ -95,7 +95,9 @@ def trace_airways(
     progress("Drawing the lumen", 0.0)
     tree = settle_in_voxels(tree, scan)
     mask = mask_on_scan_grid(lumen, tree, scan)
-    return Airways(tree, mask, doubts(scan, tree), chest.hu, evidence.graph.edges, edge_probability)
+    return Airways(
+        tree, mask, doubts(scan, chest.hu, tree), chest.hu, evidence.graph.edges, edge_probability
+    )
 
 
 def assemble_and_draw(
