@@ -8,6 +8,7 @@ from airway_mfn.learning._simulate import simulate_chest
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="folder of real scans (see Docs/development.md)")
+    parser.addoption("--slicer-api", type=Path, help="JSON list of desktop Slicer's names")
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,78 @@
+"""Every setting of the module, and how the parameter node stores them."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from airway_mfn._errors import InputError
+from airway_mfn._settings import DEFAULTS, Lumen, Method, Settings
+from AirwayMFNLib._errors import ExtractionError
+
+Node = Any
+"""An MRML node. Slicer's wrapped classes have no type information."""
+
+FORMAT_VERSION = 1
+
+# The core's name for each of the numbers that it takes.
+CORE_NAMES = {
+    "sensitivity": "sensitivity",
+    "faintestBlob": "faintest_blob",
+    "blobGapMm": "blob_gap_mm",
+    "gate": "gate",
+    "neighbours": "neighbours",
+    "layers": "layers",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters:
+    """Docs/slicer-console.md gives each one's meaning and range."""
+
+    method: Method = DEFAULTS.method
+    sensitivity: float = DEFAULTS.sensitivity
+    model: str = ""
+    device: str = "auto"
+    threads: int = 0
+    faintestBlob: float = DEFAULTS.faintest_blob
+    blobGapMm: float = DEFAULTS.blob_gap_mm
+    gate: float = DEFAULTS.gate
+    neighbours: int = DEFAULTS.neighbours
+    layers: int = DEFAULTS.layers
+    lumen: Lumen = DEFAULTS.lumen
+    maxGeneration: int = 6
+    keepProbability: bool = False
+    keepGraph: bool = False
+
+
+def coreSettings(
+    parameters: Parameters,
+    trachea: tuple[float, ...] | None = None,
+    roi: tuple[float, ...] | None = None,
+) -> Settings:
+    numbers = {core: getattr(parameters, name) for name, core in CORE_NAMES.items()}
+    try:
+        return Settings(parameters.method, parameters.lumen, trachea, roi, **numbers)
+    except InputError as error:
+        raise ExtractionError(str(error)) from error
+
+
+def checkVersion(node: Node) -> None:
+    if int(node.GetParameter("formatVersion") or FORMAT_VERSION) > FORMAT_VERSION:
+        raise ExtractionError(_("This scene comes from a newer AirwayMFN. Update the extension."))
+
+
+def readParameters(node: Node) -> Parameters:
+    """What the node lacks has its default."""
+    checkVersion(node)
+    values: dict[str, Any] = {}
+    for field in fields(Parameters):
+        if text := node.GetParameter(field.name):
+            kind: Any = type(field.default)
+            values[field.name] = text == "True" if kind is bool else kind(text)
+    return Parameters(**values)
+
+
+def writeParameters(node: Node, parameters: Parameters) -> None:
+    for name, value in {"formatVersion": FORMAT_VERSION, **asdict(parameters)}.items():
+        node.SetParameter(name, str(value))

@@ -1,0 +1,85 @@
+"""The branch table, and the table in which smoothed nodes pass from one stage to the next."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from airway_mfn._notice import NOTICE
+from airway_mfn._volume import Array
+from airway_mfn.anatomy._tree import Tree
+from airway_mfn.inference._tracking import Nodes
+from AirwayMFNLib._errors import ExtractionError
+from AirwayMFNLib._geometry import RAS_LPS
+from AirwayMFNLib._parameters import Node
+
+_STATE = ("R", "A", "S", "Radius", "DirectionR", "DirectionA", "DirectionS")
+_NODE_COLUMNS = (*_STATE, *(f"Variance{name}" for name in _STATE), "Track", "Score")
+_STATE_RAS_LPS = np.array([*RAS_LPS, 1.0, *RAS_LPS])
+_MILLIMETRES = ("Length", "Radius", "StartPointPosition", "EndPointPosition", "R", "A", "S")
+
+
+def fillBranchTable(table: Node, tree: Tree) -> None:
+    rows = []
+    for branch in tree.branches:
+        start, end = RAS_LPS * branch.points[[0, -1]]
+        rows.append(
+            {
+                "CellId": branch.id,
+                "ParentId": -1 if branch.parent is None else branch.parent,
+                "Generation": branch.generation,
+                "Name": branch.name or "",
+                "Belief": branch.belief,
+                "Length": round(branch.length_mm, 3),
+                "Radius": round(float(branch.radii_mm.mean()), 3),
+                "StartPointPosition": start,
+                "EndPointPosition": end,
+            }
+        )
+    _fill(table, {name: [row[name] for row in rows] for name in rows[0]})
+    table.SetDescription(NOTICE)
+
+
+def fillNodeTable(table: Node, nodes: Nodes) -> None:
+    columns = [*(_STATE_RAS_LPS * nodes.mean).T, *nodes.variance.T, nodes.track, nodes.score]
+    _fill(table, dict(zip(_NODE_COLUMNS, columns, strict=True)))
+
+
+def nodesOf(table: Node) -> Nodes:
+    isTable = isinstance(table, slicer.vtkMRMLTableNode)
+    columns = [
+        table.GetTable().GetColumnByName(name) if isTable else None for name in _NODE_COLUMNS
+    ]
+    if not all(column and column.IsNumeric() for column in columns):
+        raise ExtractionError(_("Give the table of nodes that BayesianSmoothingLogic made."))
+    values = np.column_stack([slicer.util.arrayFromTableColumn(table, n) for n in _NODE_COLUMNS])
+    if not (np.isfinite(values).all() and (values[:, [3, *range(7, 14)]] > 0).all()):
+        raise ExtractionError(_("In the table of nodes, radii and variances must be above 0."))
+    mean, variance, track, score = values[:, :7], values[:, 7:14], values[:, 14], values[:, 15]
+    return Nodes(_STATE_RAS_LPS * mean, variance, track.astype(int), score)
+
+
+def _fill(table: Node, columns: Mapping[str, Sequence[Any] | Array]) -> None:
+    with slicer.util.NodeModify(table):
+        table.RemoveAllColumns()
+        for name, values in columns.items():
+            table.AddColumn(_column(name, np.asarray(values)))
+            if name in _MILLIMETRES:
+                table.SetColumnUnitLabel(name, "mm")
+        table.SetUseColumnTitleAsColumnHeader(True)
+
+
+def _column(name: str, values: Array) -> vtk.vtkAbstractArray:
+    kinds = {"U": vtk.vtkStringArray, "i": vtk.vtkIntArray, "f": vtk.vtkDoubleArray}
+    column = kinds[values.dtype.kind]()
+    column.SetName(name)
+    if values.ndim == 2:
+        column.SetNumberOfComponents(3)
+        for index, axis in enumerate("RAS"):
+            column.SetComponentName(index, axis)
+    for value in values.ravel().tolist():
+        column.InsertNextValue(value)
+    return column

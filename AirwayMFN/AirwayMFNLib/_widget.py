@@ -1,0 +1,181 @@
+"""The module's panel."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import qt
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+from slicer.util import VTKObservationMixin
+
+from AirwayMFNLib._controls import SELECTORS, Controls
+from AirwayMFNLib._curves import showGenerations
+from AirwayMFNLib._errors import ExtractionError
+from AirwayMFNLib._job import Job
+from AirwayMFNLib._logic import AirwayMFNLogic
+from AirwayMFNLib._parameters import Node, Parameters, readParameters, writeParameters
+from AirwayMFNLib._record import findRecord, referenced
+from AirwayMFNLib._result import Outputs, Result
+
+_POLL_MILLISECONDS = 100
+
+
+def _translatedStage(stage: str) -> str:
+    return {
+        "Starting": _("Starting"),
+        "Locating the chest": _("Locating the chest"),
+        "Classifying voxels": _("Classifying voxels"),
+        "Smoothing branches": _("Smoothing branches"),
+        "Refining the graph": _("Refining the graph"),
+        "Drawing the lumen": _("Drawing the lumen"),
+    }.get(stage, stage)
+
+
+class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
+    def __init__(self, parent: Any = None) -> None:
+        # Without a parent the base class calls setup at once, so it comes last.
+        VTKObservationMixin.__init__(self)
+        self.logic = AirwayMFNLogic()
+        self._node: Node | None = None
+        self._job: Job[Result] | None = None
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def setup(self) -> None:
+        ScriptedLoadableModuleWidget.setup(self)
+        form = slicer.util.loadUI(self.resourcePath("UI/AirwayMFN.ui"))
+        self.layout.addWidget(form)
+        self.ui = slicer.util.childWidgetVariables(form)
+        self._controls = Controls(self.ui, self._onEdited)
+        self.ui.placeTrachea.setMRMLScene(slicer.mrmlScene)
+        self.ui.applyButton.connect("clicked()", self._apply)
+        self.ui.cancelButton.connect("clicked()", self._cancel)
+        self.ui.restoreDefaultsButton.connect("clicked()", self._restoreDefaults)
+        self.ui.maxGeneration.connect("valueChanged(int)", self._showGenerations)
+        self._timer = qt.QTimer()
+        self._timer.interval = _POLL_MILLISECONDS
+        self._timer.connect("timeout()", self._poll)
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        for event in (scene.EndCloseEvent, scene.EndImportEvent):
+            self.addObserver(scene, event, self._attach)
+        self._attach()
+
+    def enter(self) -> None:
+        self._attach()
+
+    def cleanup(self) -> None:
+        self._cancel()
+        self.removeObservers()
+
+    def _attach(self, *_event: object) -> None:
+        self.removeObservers(self._refresh)
+        self._node = node = self.logic.getParameterNode()
+        if not node.GetNodeReference("inputVolume"):
+            first = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode")
+            node.SetNodeReferenceID("inputVolume", first.GetID() if first else None)
+        self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._refresh)
+        self._refresh()
+
+    def _onSceneClosing(self, *_event: object) -> None:
+        self._cancel()
+        self.removeObservers(self._refresh)
+        self._node = None
+        self.logic._forget()
+        self.ui.statusLabel.text = ""
+
+    def _onEdited(self, name: str) -> None:
+        if self._node is None:
+            return
+        with self._reportingErrors(), slicer.util.NodeModify(self._node):
+            before = self._node.GetNodeReference("inputVolume")
+            self._controls.store(name, self._node)
+            if before and before != self._node.GetNodeReference("inputVolume"):
+                # Or the next scan's result would overwrite this one's table.
+                for output in ("outputSegmentation", "outputTable"):
+                    self._node.SetNodeReferenceID(output, None)
+
+    def _refresh(self, *_event: object) -> None:
+        if self._node is None:
+            return
+        idle, volume = self._job is None, self._node.GetNodeReference("inputVolume")
+        self.ui.applyButton.enabled = idle and volume is not None
+        self.ui.cancelButton.enabled = not idle
+        self.ui.progressBar.visible = not idle
+        for section in (self.ui.inputsSection, self.ui.outputsSection, self.ui.advancedSection):
+            section.enabled = idle
+        self.ui.placeTrachea.setCurrentNode(self._node.GetNodeReference("tracheaPoint"))
+        with self._reportingErrors():
+            self._controls.show(self._node)
+            record = findRecord(volume) if volume else None
+            warnings = json.loads(record.GetParameter("warnings") or "[]") if record else []
+            self.ui.warningsLabel.text = "\n".join(warnings)
+            self.ui.warningsLabel.visible = bool(warnings)
+
+    def _restoreDefaults(self) -> None:
+        node = self.logic.getParameterNode()
+        with slicer.util.NodeModify(node):
+            writeParameters(node, Parameters())
+
+    def _showGenerations(self, maxGeneration: int) -> None:
+        if volume := self.ui.inputVolume.currentNode():
+            with self._reportingErrors():
+                showGenerations(referenced(findRecord(volume), "curve"), maxGeneration)
+
+    def _apply(self) -> None:
+        node = self.logic.getParameterNode()
+        volume, trachea, roi, *outputs = map(node.GetNodeReference, SELECTORS)
+        # Installing keeps the application responsive, and a second click must not start again.
+        self.ui.applyButton.enabled = False
+        with self._reportingErrors():
+            try:
+                parameters = readParameters(node)
+                self._job = self.logic._start(volume, parameters, trachea, roi, Outputs(*outputs))
+                self._timer.start()
+                self._poll()
+            finally:
+                self._refresh()
+
+    def _cancel(self) -> None:
+        if self._job is not None:
+            self._job.cancel()
+            self._poll()
+
+    def _poll(self) -> None:
+        job = self._job
+        if job is None:
+            return
+        if job.running:
+            stage, share = job.progress()
+            self.ui.statusLabel.text = _translatedStage(stage)
+            # A stage that reports no share gets a moving bar.
+            self.ui.progressBar.maximum = 100 if share else 0
+            self.ui.progressBar.value = round(100 * share)
+            return
+        self._timer.stop()
+        self._job = None
+        with self._reportingErrors():
+            try:
+                self._showResult(job.finish())
+            finally:
+                self._refresh()
+
+    def _showResult(self, result: Result) -> None:
+        self.ui.statusLabel.text = _("{count} branches, {length} mm of airway.").format(
+            count=len(result.curveNodes), length=round(result.tree.length_mm)
+        )
+        node = self.logic.getParameterNode()
+        node.SetNodeReferenceID("outputSegmentation", result.segmentationNode.GetID())
+        node.SetNodeReferenceID("outputTable", result.tableNode.GetID())
+        if slicer.app.layoutManager():
+            slicer.util.resetThreeDViews()
+
+    @contextmanager
+    def _reportingErrors(self) -> Iterator[None]:
+        try:
+            yield
+        except ExtractionError as error:
+            self.ui.statusLabel.text = str(error)

@@ -1,0 +1,1 @@
+"""What desktop Slicer adds to slicer-core, rebuilt as far as the module needs it."""

@@ -1,0 +1,148 @@
+"""Stand-ins for the CTK and MRML widgets on the panel, over the real scene."""
+
+import slicer
+from PySide6 import QtCore, QtUiTools, QtWidgets
+from PySide6.QtCore import Property, Qt, Signal
+
+from mrml_runtime.pythonqt import wrapping
+
+
+def stored(kind, name, default):
+    return Property(
+        kind,
+        lambda self: getattr(self, f"_{name}", default),
+        lambda self, value: setattr(self, f"_{name}", value),
+    )
+
+
+class Row(QtWidgets.QWidget):
+    def __init__(self, parent, *children):
+        super().__init__(parent)
+        layout = QtWidgets.QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for child in children:
+            layout.addWidget(child)
+
+
+class ctkCollapsibleButton(QtWidgets.QGroupBox):
+    text = Property(str, lambda self: self.title(), lambda self, text: self.setTitle(text))
+    collapsed = stored(bool, "collapsed", False)
+
+
+class ctkPathLineEdit(Row):
+    currentPathChanged = Signal(str)
+    currentPath = Property(
+        str, lambda self: self._edit.text(), lambda self, v: self._edit.setText(v)
+    )
+    nameFilters = stored("QStringList", "nameFilters", [])
+
+    def __init__(self, parent):
+        super().__init__(parent, edit := QtWidgets.QLineEdit())
+        self._edit = edit
+        edit.textChanged.connect(self.currentPathChanged)
+
+
+def from_spin_box(kind, name):
+    return Property(
+        kind, lambda self: self._box.property(name), lambda self, v: self._box.setProperty(name, v)
+    )
+
+
+class ctkSliderWidget(Row):
+    valueChanged = Signal(float)
+    value, minimum, maximum, singleStep = (
+        from_spin_box(float, name) for name in ("value", "minimum", "maximum", "singleStep")
+    )
+    decimals = from_spin_box(int, "decimals")
+    pageStep = stored(float, "pageStep", 10.0)
+
+    def __init__(self, parent):
+        slider, box = QtWidgets.QSlider(Qt.Orientation.Horizontal), QtWidgets.QDoubleSpinBox()
+        super().__init__(parent, slider, box)
+        self._box = box
+        box.valueChanged.connect(lambda value: slider.setValue(round(99 * value / box.maximum())))
+        box.valueChanged.connect(self.valueChanged)
+
+
+class qSlicerMarkupsPlaceWidget(Row):
+    buttonsVisible = stored(bool, "buttonsVisible", True)
+
+    def __init__(self, parent):
+        super().__init__(parent, QtWidgets.QPushButton("Place"))
+
+    def setMRMLScene(self, scene):
+        assert scene.IsA("vtkMRMLScene")
+
+    def setCurrentNode(self, node):
+        self.setEnabled(node is not None)
+
+
+class qMRMLNodeComboBox(Row):
+    currentNodeChanged = Signal(object)
+    currentNodeID = Property(str, lambda self: self._current.GetID() if self._current else "")
+    nodeTypes = stored("QStringList", "nodeTypes", [])
+    noneDisplay = stored(str, "noneDisplay", "None")
+    noneEnabled, addEnabled, removeEnabled, renameEnabled, showChildNodeTypes = (
+        stored(bool, name, False) for name in ("none", "add", "remove", "rename", "children")
+    )
+
+    def __init__(self, parent):
+        super().__init__(parent, box := QtWidgets.QComboBox())
+        self._box, self._current, self._scene = box, None, None
+
+    def setMRMLScene(self, scene):
+        self._scene = scene
+        events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent)
+        self._observers = [scene.AddObserver(event, self._follow_scene) for event in events]
+        self._follow_scene()
+
+    def currentNode(self):
+        return self._current
+
+    def setCurrentNode(self, node):
+        node = node if node in self._nodes() else None
+        self._box.clear()
+        self._box.addItem(node.GetName() if node else self.noneDisplay)
+        if node is not self._current:
+            self._current = node
+            self.currentNodeChanged.emit(node)
+
+    def _nodes(self):
+        nodes = slicer.util.getNodesByClass(self.nodeTypes[0], self._scene)
+        return [node for node in nodes if node.GetClassName() in self.nodeTypes]
+
+    def _follow_scene(self, *_event):
+        """Like the real one, it picks a node by itself unless None is allowed."""
+        if not self._scene.IsBatchProcessing():
+            nodes = self._nodes()
+            first = nodes[0] if nodes and not self.noneEnabled else None
+            self.setCurrentNode(self._current if self._current in nodes else first)
+
+
+STAND_INS = {
+    kind.__name__: kind
+    for kind in (
+        ctkCollapsibleButton,
+        ctkPathLineEdit,
+        ctkSliderWidget,
+        qMRMLNodeComboBox,
+        qSlicerMarkupsPlaceWidget,
+    )
+}
+
+
+class Loader(QtUiTools.QUiLoader):
+    def createWidget(self, class_name, parent=None, name=""):
+        if class_name not in STAND_INS:
+            return super().createWidget(class_name, parent, name)
+        widget = STAND_INS[class_name](parent)
+        widget.setObjectName(name)
+        return widget
+
+
+def qt_name(name):
+    if name == "QFile":
+        return QtCore.QFile
+    return wrapping(
+        Loader if name == "QUiLoader" else getattr(QtWidgets, name, None) or getattr(QtCore, name)
+    )

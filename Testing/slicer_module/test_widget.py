@@ -1,0 +1,160 @@
+import os
+import signal
+import time
+from dataclasses import fields
+
+import pytest
+import slicer
+from scenes import point_list, save_and_reopen, snapshot
+
+from airway_mfn.io._exchange import read_events
+from AirwayMFN import AirwayMFNWidget, Parameters
+from AirwayMFNLib._controls import SELECTORS
+from mrml_runtime import pythonqt
+
+
+@pytest.fixture(scope="module")
+def panel():
+    widget = AirwayMFNWidget()
+    yield widget
+    widget.cleanup()
+
+
+@pytest.fixture
+def ui(panel):
+    panel.enter()
+    yield panel.ui
+    errors, pythonqt.slot_errors[:] = pythonqt.slot_errors[:], []
+    assert errors == []
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline, "the panel hangs"
+        assert not pythonqt.slot_errors
+        slicer.app.processEvents()
+        time.sleep(0.01)
+
+
+def apply(ui):
+    ui.applyButton.click()
+    wait_until(lambda: ui.applyButton.enabled)
+
+
+def start_and_get_pid(panel):
+    panel.ui.applyButton.click()
+    wait_until(lambda: panel.ui.statusLabel.text == "Classifying voxels")
+    return read_events(panel._job._folder)["pid"]
+
+
+def curves():
+    return slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")
+
+
+def test_the_adapter_is_as_strict_as_pythonqt(ui):
+    with pytest.raises(TypeError):
+        ui.applyButton.text()
+    with pytest.raises(AttributeError):
+        ui.applyButton.enable = False
+    with pytest.raises(AttributeError):
+        ui.applyButton.connect("clicked(int)", print)
+    ui.cancelButton.connect("objectNameChanged(QString)", lambda: 1 / 0)
+    ui.cancelButton.objectName = "renamed"
+    assert isinstance(pythonqt.slot_errors.pop(), ZeroDivisionError)
+
+
+def test_apply_waits_for_a_volume_and_every_control_explains_itself(ui, scan_path):
+    assert not ui.applyButton.enabled
+    slicer.util.loadVolume(scan_path)
+    assert ui.applyButton.enabled
+    assert "not a medical device" in ui.noticeLabel.text
+    for name in (*SELECTORS, *(field.name for field in fields(Parameters))):
+        assert getattr(ui, name).toolTip, name
+
+
+@pytest.mark.usefixtures("volume")
+def test_cancel_then_fail_then_apply_then_reapply(panel, ui):
+    before, pid = snapshot(), start_and_get_pid(panel)
+    assert (ui.applyButton.enabled, ui.inputVolume.enabled, ui.progressBar.visible) == (0, 0, 1)
+    ui.cancelButton.click()
+    assert (ui.statusLabel.text, snapshot()) == ("Cancelled.", before)
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+    ui.tracheaPoint.setCurrentNode(point_list(0, -50, 20))
+    before = snapshot()
+    apply(ui)
+    assert "lies in tissue" in ui.statusLabel.text
+    assert snapshot() == before
+
+    ui.tracheaPoint.setCurrentNode(None)
+    apply(ui)
+    assert ui.statusLabel.text.startswith(f"{len(curves())} branches")
+    assert not ui.progressBar.visible
+    segmentation, count = ui.outputSegmentation.currentNode(), len(curves())
+    ui.maxGeneration.value = 1
+    assert sum(curve.GetDisplayVisibility() for curve in curves()) == 3
+
+    ui.sensitivity.value = 0.0
+    apply(ui)
+    assert 3 <= len(curves()) < count
+    assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode") == [segmentation]
+
+
+@pytest.mark.usefixtures("volume")
+def test_a_killed_child_is_reported(panel, ui):
+    before = snapshot()
+    os.kill(start_and_get_pid(panel), signal.SIGKILL)
+    wait_until(lambda: ui.applyButton.enabled)
+    assert "stopped unexpectedly" in ui.statusLabel.text
+    assert snapshot() == before
+
+
+@pytest.mark.usefixtures("volume")
+def test_closing_the_scene_stops_the_work(panel, ui, scene):
+    pid = start_and_get_pid(panel)
+    scene.Clear()
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+    assert (ui.applyButton.enabled, ui.cancelButton.enabled, curves()) == (False, False, [])
+
+
+def test_warnings_show_for_the_volume_that_caused_them(ui, volume, scan_path):
+    slicer.util.updateVolumeFromArray(volume, slicer.util.arrayFromVolume(volume)[::4].copy())
+    volume.SetSpacing(0.8, 0.8, 3.2)
+    apply(ui)
+    assert ui.warningsLabel.visible
+    assert "3.2 mm apart" in ui.warningsLabel.text
+    ui.inputVolume.setCurrentNode(slicer.util.loadVolume(scan_path))
+    assert not ui.warningsLabel.visible
+    assert ui.outputTable.currentNode() is None
+
+
+@pytest.mark.usefixtures("volume")
+def test_settings_survive_saving_and_defaults_can_be_restored(ui, scan_path, tmp_path):
+    second = slicer.util.loadVolume(scan_path)
+    second.SetName("Second")
+    ui.inputVolume.setCurrentNode(second)
+    ui.method.currentIndex, ui.gate.value, ui.keepGraph.checked = 2, 9.5, True
+    ui.model.currentPath = path = 'my models/é; "new" 100%.npz'
+    save_and_reopen(tmp_path / "scene.mrb")
+    assert (ui.method.currentText, ui.gate.value, ui.keepGraph.checked) == (
+        "Region growing",
+        9.5,
+        1,
+    )
+    assert ui.model.currentPath == path
+    ui.restoreDefaultsButton.click()
+    assert (ui.method.currentIndex, ui.gate.value, ui.model.currentPath) == (0, 13.28, "")
+    assert ui.inputVolume.currentNode().GetName() == "Second"
+
+
+@pytest.mark.usefixtures("volume")
+def test_settings_from_a_newer_release_are_named_and_kept(panel, ui):
+    node = panel.logic.getParameterNode()
+    node.SetParameter("formatVersion", "99")
+    ui.gate.value = 5.0
+    apply(ui)
+    assert "newer AirwayMFN" in ui.statusLabel.text
+    assert (node.GetParameter("formatVersion"), curves()) == ("99", [])
