@@ -76,7 +76,8 @@ def _volumes_in(folder: Path) -> dict[str, Path]:
         raise InputError(f"{folder} is not a folder")
     volumes: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        if not path.name.startswith(".") and (path.is_dir() or _stem(path) != path.name):
+        ours_or_hidden = path.suffix == ".checkpoint" or path.name.startswith(".")
+        if not ours_or_hidden and (path.is_dir() or _stem(path) != path.name):
             first = volumes.setdefault(_stem(path).casefold(), path)
             if first != path:
                 raise InputError(f"{first} and {path.name} name the same case. Remove one.")
