@@ -25,6 +25,13 @@ def test_a_cycle_breaks_at_its_dearest_edge_and_barred_edges_lead_nowhere():
     assert tree.edge.tolist() == [0, -1, 2, 3, -1]
 
 
+def test_sums_run_down_paths_and_up_subtrees():
+    tree = spanning_tree(4, np.array([(0, 1), (1, 2), (1, 3)]), np.ones(3), root=0)
+    values = np.array([1000, 1, 10, 100])
+    assert tree.path_sums(values).tolist() == [0, 1, 11, 101]
+    assert tree.subtree_sums(values).tolist() == [1111, 111, 10, 100]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_pruning_finds_the_best_of_all_subtrees(seed):
     rng = np.random.default_rng(seed)

@@ -40,6 +40,17 @@ def test_the_root_runs_from_the_top_to_the_carina_wherever_it_is_marked(trachea)
     assert np.linalg.norm(tree.branches[0].points[-1]) < 7
 
 
+def test_a_tracheal_bronchus_hangs_from_a_root_that_still_ends_at_the_carina():
+    bronchus = [((0, 0, 28), (-20, 0, 28), 1.6), ((-20, 0, 28), (-30, 0, 42), 1.2)]
+    bronchus += [
+        ((-20, 0, 28), (-30, 0, 20), 1.3),
+        *(((-30, 0, 20), (-40, y, 14), 1.0) for y in (-7, 7)),
+    ]
+    tree, _ = assembled([TRACHEA, RIGHT, LEFT, *TWIGS, *bronchus])
+    assert np.linalg.norm(tree.branches[0].points[-1]) < 7
+    assert [branch.parent for branch in tree.branches].count(0) == 3
+
+
 def test_a_masks_skeleton_gives_the_same_branches():
     shape = tubes([TRACHEA, RIGHT, LEFT, *TWIGS], LOW, HIGH)
     tree = tree_of_mask(shape.with_values(shape.values > 0.5), np.array([0, 0, 20.0]), shape)

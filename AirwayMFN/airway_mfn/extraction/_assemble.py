@@ -12,12 +12,14 @@ from airway_mfn.extraction._refine import CandidateGraph
 # In nats per millimetre: between equally probable routes, stay inside the lumen.
 _UNSEEN_COST = 1.0
 # Per millimetre that the classifier does not see, and per nat of the edge's improbability.
-_BRIDGE_COST = 0.9
+_BRIDGE_COST = 0.45
 # Capped, so that no short gap can outweigh a lobe.
 _MAX_BRIDGE_SURPRISE = 6.0
 _GAP_PROBABILITY = 0.3
 _LUNG_SHARES = (0.2, 0.5)
 _SMALL_MM = 3.0
+# Every bridge on the way must be right, so a chain of fragments is worth less and less.
+_WORTH_PER_GAP = 0.5
 
 
 def assemble_tree(evidence: Evidence, edge_probability: Array, threshold: float) -> Tree:
@@ -38,7 +40,9 @@ def assemble_tree(evidence: Evidence, edge_probability: Array, threshold: float)
 
     # Past a gap only small airways within lung earn: not the oesophagus, bowel gas or a bulla.
     worth = np.interp(evidence.lung_share, _LUNG_SHARES, (0, 1)) * (nodes.radius_mm < _SMALL_MM)
-    worth[tree.without(seen.min(axis=1)[tree.edge] < _GAP_PROBABILITY).order] = 1
+    in_gap = seen.min(axis=1)[tree.edge] < _GAP_PROBABILITY
+    gaps = tree.path_sums(in_gap & ~in_gap[tree.parent])
+    worth = np.where(gaps > 0, worth * _WORTH_PER_GAP**gaps, 1.0)
     gains = worth * graph.lengths_mm[tree.edge] * np.maximum(belief - threshold, 0)
     tolls = _BRIDGE_COST * unseen_mm * np.minimum(surprise, _MAX_BRIDGE_SURPRISE)
     tree = tree.most_rewarding_part(gains - tolls[tree.edge])

@@ -27,6 +27,13 @@ class RootedTree:
             sums[parent[node]] += max(sums[node], floor)
         return np.array(sums)
 
+    def path_sums(self, values: Array) -> Array:
+        """Each node's value plus its ancestors', leaving out the root's."""
+        sums = np.zeros(len(self.parent))
+        for node in self.order[1:]:
+            sums[node] = sums[self.parent[node]] + values[node]
+        return sums
+
     def without(self, cut: Array) -> "RootedTree":
         """The tree less the nodes marked in `cut` and their descendants. The root stays."""
         kept = np.zeros(len(self.parent), bool)
