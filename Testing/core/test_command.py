@@ -115,9 +115,9 @@ def write_bad_input(kind, folder, scan_file):
         sitk.WriteImage(sitk.ReadImage(scan_file)[:, :, 100:], path)
         path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
     elif kind == "huge":
-        path.write_text(
-            "NRRD0004\ntype: short\ndimension: 3\nsizes: 2000 2000 2000\nencoding: raw\n\n"
-        )
+        path = folder / "header only.mha"
+        fields = "NDims = 3", "DimSize = 2000 2000 2000", "ElementType = MET_SHORT"
+        path.write_text("\n".join([*fields, "ElementDataFile = LOCAL", ""]))
     elif kind != "missing":
         images = {
             "2D": sitk.Image(64, 64, sitk.sitkInt16),

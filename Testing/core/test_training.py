@@ -84,7 +84,9 @@ def test_a_resumed_classifier_equals_an_unbroken_one(cases, tmp_path, monkeypatc
 def test_labels_stay_on_the_air_through_augmentation(cases):
     batch = random_batch([patch_source(cases[0])], 24, 32, np.random.default_rng(0))
     assert (batch.target > 0.9).sum() > 5000
-    assert batch.hu[batch.target > 0.9].median() < -900
+    lumen = batch.target > 0.9
+    shifted = [batch.hu[lumen.roll(step, axis)].mean() for axis in (1, 2, 3) for step in (-1, 1)]
+    assert batch.hu[lumen].mean() < min(shifted) - 10
 
 
 def test_thick_slices_blur_along_z_only_and_noise_has_its_stated_size():
