@@ -74,7 +74,6 @@ def with_forks_on_axes(points: PointTree) -> PointTree:
     A spanning tree takes the shortest link, which joins a branch to the side of its sibling.
     """
     position, parent, children = points.position_mm, points.tree.parent.copy(), points.children()
-    skipped = np.zeros(len(parent), bool)
     for fork in (node for node in points.tree.order if len(children[node]) > 1):
         reach = _FORK_REACH_RADII * points.radius_mm[fork]
         upstream = [fork]
@@ -83,23 +82,18 @@ def with_forks_on_axes(points: PointTree) -> PointTree:
             if np.linalg.norm(position[above] - position[fork]) > reach:
                 break
             upstream.append(above)
-        # A branch's first node often lies in the crotch of the fork, and is better skipped.
-        starts = [(child, child) for child in children[fork]]
-        starts += [
-            (child, *children[child]) for child in children[fork] if len(children[child]) == 1
-        ]
         moves = []
-        for child, start in starts:
-            ahead = start
-            while children[ahead] and np.linalg.norm(position[ahead] - position[start]) < reach / 2:
+        for child in children[fork]:
+            ahead = child
+            while children[ahead] and np.linalg.norm(position[ahead] - position[child]) < reach / 2:
                 ahead = children[ahead][0]
-            links, heading = position[start] - position[upstream], position[ahead] - position[start]
+            links, heading = position[child] - position[upstream], position[ahead] - position[child]
             lengths = np.linalg.norm(links, axis=1) * np.linalg.norm(heading)
             cosines = links @ heading / (lengths + 1e-9)
-            moves.append((cosines.max() - cosines[0], child, start, upstream[cosines.argmax()]))
-        gain, child, start, onto = max(moves)
+            moves.append((cosines.max() - cosines[0], child, upstream[cosines.argmax()]))
+        gain, child, onto = max(moves)
         if gain > _LEAST_COSINE_GAIN:
-            parent[start], skipped[child] = onto, child != start
+            parent[child] = onto
             children[fork].remove(child)
-            children[onto].append(start)
-    return replace(points, tree=replace(points.tree, parent=parent).without(skipped))
+            children[onto].append(child)
+    return replace(points, tree=replace(points.tree, parent=parent))
