@@ -57,3 +57,6 @@ picture.SetInput(window)
 writer.SetInputConnection(picture.GetOutputPort())
 writer.SetFileName(str(Path(__file__).parent.parent / "Resources" / "result.png"))
 writer.Write()
+# The managers must let go of the scene while their window still exists.
+managers.SetMRMLDisplayableNode(None)
+managers.SetRenderer(None)
