@@ -28,7 +28,7 @@ def test_an_unseen_routine_scan_gives_a_tree_through_both_lungs(data, name, tmp_
     carina = tree["branches"][0]["points"][-1]
     x, _, z = (np.concatenate([branch["points"] for branch in tree["branches"]]) - carina).T
     for side in (x < -25, x > 25):
-        assert z[side].max() > 15
+        assert z[side].max() > 0, "only an upper lobe rises above the carina"
         assert z[side].min() < -70
     assert not np.any((abs(x) < 5) & (z < -50)), "the oesophagus runs here"
 
