@@ -26,7 +26,7 @@ endfunction()
 
 
 def run_in_mrml(script, folder):
-    (folder / "script.py").write_text(script)
+    (folder / "script.py").write_text(script, "utf-8")
     command = [sys.executable, ROOT / "Testing" / "run_in_mrml.py", "script.py"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -50,13 +50,13 @@ def test_cmake_installs_every_file_of_the_module_and_registers_the_self_test(tmp
         if path.is_file() and not re.search(r"__pycache__|\.egg-info|CMakeLists", str(path))
     }
     assert "airway_mfn/models/default.npz" in present
-    assert set((build / "installed").read_text().split(";")) == present
-    assert (build / "tested").read_text() == "AirwayMFN.py"
+    assert set((build / "installed").read_text("utf-8").split(";")) == present
+    assert (build / "tested").read_text("utf-8") == "AirwayMFN.py"
 
 
 def test_the_catalogue_entry_icon_and_screenshots_agree_with_cmake():
-    cmake = (ROOT / "CMakeLists.txt").read_text()
-    entry = json.loads((ROOT / "AirwayMFN.json").read_text())
+    cmake = (ROOT / "CMakeLists.txt").read_text("utf-8")
+    entry = json.loads((ROOT / "AirwayMFN.json").read_text("utf-8"))
     assert {"$schema", "category", "scm_url"} <= set(entry)
     assert entry["build_dependencies"] == re.findall(r'EXTENSION_DEPENDS "(\w+)"', cmake)
     icon, *screenshots = re.findall(r"/raw/main/([\w/.-]+)", cmake)
@@ -83,7 +83,7 @@ def test_the_module_loads_without_torch_or_scikit_image(tmp_path):
 
 
 def test_the_console_pages_examples_run_and_never_import_torch(scan_path, tmp_path):
-    page = (ROOT / "Docs" / "slicer-console.md").read_text()
+    page = (ROOT / "Docs" / "slicer-console.md").read_text("utf-8")
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert len(examples) >= 4
     (tmp_path / "chest.nrrd").symlink_to(scan_path)

@@ -39,7 +39,7 @@ def machine(monkeypatch):
     def install_torch(askConfirmation, torchVersionRequirement):
         assert (askConfirmation, torchVersionRequirement) == (False, ">=2.2")
         state.pins = (
-            Path(urlparse(os.environ["PIP_CONSTRAINT"].split()[-1]).path).read_text().split()
+            Path(urlparse(os.environ["PIP_CONSTRAINT"].split()[-1]).path).read_text("utf-8").split()
         )
         state.versions["torch"] = state.newest_torch
 

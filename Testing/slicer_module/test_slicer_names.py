@@ -17,7 +17,7 @@ from mrml_runtime import scripted_module, widgets
 
 MODULE = Path(__file__).parents[2] / "AirwayMFN"
 SOURCES = [MODULE / "AirwayMFN.py", *(MODULE / "AirwayMFNLib").glob("*.py")]
-NODES = [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text()))]
+NODES = [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text("utf-8")))]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def api(request):
     path = request.config.getoption("--slicer-api")
     if path is None:
         pytest.skip("needs the list of Slicer's names: pass --slicer-api=FILE")
-    return json.loads(path.read_text())
+    return json.loads(path.read_text("utf-8"))
 
 
 def used_on(owner):
