@@ -57,6 +57,5 @@ picture.SetInput(window)
 writer.SetInputConnection(picture.GetOutputPort())
 writer.SetFileName(str(Path(__file__).parent.parent / "Resources" / "result.png"))
 writer.Write()
-# The managers must let go of the scene while their window still exists.
-managers.SetMRMLDisplayableNode(None)
-managers.SetRenderer(None)
+# Outside the application, the displayable managers crash when they are destroyed.
+os._exit(0)
