@@ -1,0 +1,19 @@
+"""A network with one hidden layer, as plain arrays, so that using it needs no torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from airway_mfn._volume import Array
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """`hidden` is (inputs + 1, units) and `output` (units + 1, outputs); last rows are biases."""
+
+    hidden: Array
+    output: Array
+
+    def __call__(self, features: Array) -> Array:
+        units = np.tanh(features @ self.hidden[:-1] + self.hidden[-1])
+        return units @ self.output[:-1] + self.output[-1]
