@@ -28,3 +28,9 @@ def small_chest():
 @pytest.fixture(scope="session")
 def small_result(small_chest):
     return airway_mfn.extract(small_chest.scan)
+
+
+@pytest.fixture(scope="session")
+def true_result(small_chest):
+    """The analysis of the exact mask: a tree that owes nothing to the model."""
+    return airway_mfn.analyze(small_chest.truth, ct=small_chest.scan)

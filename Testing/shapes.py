@@ -5,6 +5,10 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from airway_mfn._volume import Volume
+from airway_mfn.extraction._calibration import Calibration
+from airway_mfn.extraction._chest import Chest
+from airway_mfn.extraction._evidence import gather_evidence
+from airway_mfn.extraction._smoothing import smooth_branches
 
 
 def tubes(segments, low, high, spacing=0.7):
@@ -17,6 +21,15 @@ def tubes(segments, low, high, spacing=0.7):
         inside = np.clip((radius - distance_to_segment(points, start, end)) / spacing + 0.5, 0, 1)
         np.maximum(values, inside * (brightness or [1])[0], out=values)
     return Volume(values, low, spacing)
+
+
+def evidence_of(probability, trachea):
+    """What the graph stages would see if these tubes were all that the classifier found."""
+    low = probability.origin_mm
+    high = probability.to_points(np.array(probability.values.shape))
+    hu = probability.with_values(-850 - 150 * probability.values)
+    chest = Chest(hu, hu, hu, low, high, (), False, Calibration())
+    return gather_evidence(chest, probability, smooth_branches(probability), np.array(trachea))
 
 
 def distance_to_segment(points, start, end):
@@ -69,6 +82,14 @@ def assert_keeps_the_contract(branches, mask, scan):
         steps = np.linalg.norm(np.diff(branch["points"], axis=0), axis=1)
         assert abs(steps.sum() - branch["length_mm"]) < 0.05
         assert all(mask[mask.TransformPhysicalPointToIndex(p)] for p in branch["points"])
+
+
+def named(result, name):
+    return next(branch for branch in result.tree.branches if branch.name == name)
+
+
+def middle(branch):
+    return branch.points[len(branch.points) // 2]
 
 
 def as_stored(tree):

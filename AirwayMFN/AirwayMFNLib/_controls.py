@@ -9,13 +9,19 @@ from typing import Any
 
 import slicer
 
-from airway_mfn._settings import LUMENS, METHODS, RANGES
+from airway_mfn._settings import LUMENS, METHODS, NETWORKS, RANGES, WALLS
 from AirwayMFNLib._parameters import CORE_NAMES, Node, Parameters, readParameters, writeParameters
 
 SELECTORS = ("inputVolume", "tracheaPoint", "roi", "outputSegmentation", "outputTable")
 
 # Stored by value and shown by position, since the labels are translated.
-_CHOICES = {"method": METHODS, "lumen": LUMENS, "device": ("auto", "cpu", "cuda")}
+_CHOICES = {
+    "method": METHODS,
+    "lumen": LUMENS,
+    "network": NETWORKS,
+    "wall": WALLS,
+    "device": ("auto", "cpu", "cuda"),
+}
 # For each type of parameter, its control's property and signal.
 _BY_TYPE = {
     bool: ("checked", "toggled(bool)"),

@@ -7,14 +7,17 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from airway_mfn.anatomy._tree import Branch, Tree, arc_lengths
-from airway_mfn.io._slicer_files import curve_name
+from airway_mfn._volume import Array
+from airway_mfn.anatomy._routes import Route, describe_route
+from airway_mfn.anatomy._tree import Branch, Tree, along_polyline, arc_lengths, evenly_spaced
+from airway_mfn.io._slicer_files import curve_name, route_name
 from AirwayMFNLib._geometry import RAS_LPS
 from AirwayMFNLib._parameters import Node
 from AirwayMFNLib._record import SceneChange
 
 _SAMPLING_MM = 1.0
-_COLOUR = (1.0, 0.55, 0.1)
+_LINE_MM = 0.6
+_COLOUR, _CHOSEN_COLOUR, _ROUTE_COLOUR = (1.0, 0.55, 0.1), (0.1, 1.0, 0.2), (0.9, 0.2, 1.0)
 
 
 def addCurves(change: SceneChange, tree: Tree, maxGeneration: int) -> list[Node]:
@@ -34,6 +37,28 @@ def addCurves(change: SceneChange, tree: Tree, maxGeneration: int) -> list[Node]
     return curves
 
 
+def addRoute(change: SceneChange, route: Route) -> Node:
+    """The user's from now on: no rerun replaces it."""
+    curve = change.add(
+        "vtkMRMLMarkupsCurveNode", slicer.mrmlScene.GenerateUniqueName(route_name(route))
+    )
+    with slicer.util.NodeModify(curve):
+        _addPoints(curve, route.points)
+        _dress(curve, _ROUTE_COLOUR, 1.2)
+    curve.SetAttribute("Route", " ".join([describe_route(route), *route.warnings]))
+    return curve
+
+
+def highlight(curves: Sequence[Node], branchId: int, maxGeneration: int) -> None:
+    showGenerations(curves, maxGeneration)
+    for curve in curves:
+        isChosen = curve.GetAttribute("CellId") == str(branchId)
+        curve.GetDisplayNode().SetSelectedColor(_CHOSEN_COLOUR if isChosen else _COLOUR)
+        curve.GetDisplayNode().SetLineDiameter(2.0 if isChosen else _LINE_MM)
+        if isChosen:
+            curve.SetDisplayVisibility(True)
+
+
 def showGenerations(curves: Sequence[Node], maxGeneration: int) -> None:
     with slicer.util.RenderBlocker():
         for curve in curves:
@@ -42,11 +67,8 @@ def showGenerations(curves: Sequence[Node], maxGeneration: int) -> None:
 
 def _fill(curve: Node, branch: Branch) -> None:
     along = arc_lengths(branch.points)
-    places = np.linspace(0, along[-1], max(round(along[-1] / _SAMPLING_MM), 1) + 1)
-    curve.SetNumberOfPointsPerInterpolatingSegment(1)
-    points = np.column_stack([np.interp(places, along, axis) for axis in branch.points.T])
-    for point in (RAS_LPS * points).tolist():
-        curve.SetNthControlPointVisibility(curve.AddControlPoint(vtk.vtkVector3d(point), ""), False)
+    places = evenly_spaced(along, _SAMPLING_MM)
+    _addPoints(curve, along_polyline(branch.points, along, places))
     radius = slicer.vtkMRMLStaticMeasurement()
     radius.SetName("Radius")
     radius.SetUnits("mm")
@@ -63,10 +85,20 @@ def _fill(curve: Node, branch: Branch) -> None:
         curve.SetAttribute(name, str(value))
     # Deleting a point would not shorten the radii.
     curve.SetLocked(True)
+    _dress(curve, _COLOUR, _LINE_MM)
+
+
+def _addPoints(curve: Node, pointsMm: Array) -> None:
+    curve.SetNumberOfPointsPerInterpolatingSegment(1)
+    for point in (RAS_LPS * pointsMm).tolist():
+        curve.SetNthControlPointVisibility(curve.AddControlPoint(vtk.vtkVector3d(point), ""), False)
+
+
+def _dress(curve: Node, colour: tuple[float, ...], diameterMm: float) -> None:
     curve.CreateDefaultDisplayNodes()
     display = curve.GetDisplayNode()
     with slicer.util.NodeModify(display):
         display.SetPropertiesLabelVisibility(False)
-        display.SetSelectedColor(_COLOUR)
+        display.SetSelectedColor(colour)
         display.SetCurveLineSizeMode(display.UseLineDiameter)
-        display.SetLineDiameter(0.6)
+        display.SetLineDiameter(diameterMm)

@@ -3,14 +3,16 @@
 The core works in a volume's own coordinates; results then take on its parent transform.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from airway_mfn._volume import Array, index_to_patient
-from AirwayMFNLib._errors import ExtractionError
+from airway_mfn._volume import Array, checked_point, index_to_patient
+from AirwayMFNLib._errors import ExtractionError, coreErrors
 from AirwayMFNLib._parameters import Node
 
 # Its own inverse.
@@ -35,9 +37,13 @@ def ijkToRas(volume: Node) -> Array:
 
 
 def imageOf(volume: Node) -> sitk.Image:
-    matrix = _RAS_LPS_MATRIX @ ijkToRas(volume)
+    return imageFrom(slicer.util.arrayFromVolume(volume), ijkToRas(volume))
+
+
+def imageFrom(values: Array, toRas: Array) -> sitk.Image:
+    matrix = _RAS_LPS_MATRIX @ toRas
     spacing = np.linalg.norm(matrix[:3, :3], axis=0)
-    image = sitk.GetImageFromArray(slicer.util.arrayFromVolume(volume))
+    image = sitk.GetImageFromArray(values)
     image.SetOrigin(matrix[:3, 3].tolist())
     image.SetSpacing(spacing.tolist())
     image.SetDirection((matrix[:3, :3] / spacing).ravel().tolist())
@@ -59,9 +65,20 @@ def tracheaPoint(points: Node | None, volume: Node) -> tuple[float, ...] | None:
         points.GetNthControlPointPositionStatus, range(points.GetNumberOfControlPoints())
     )
     placed = [index for index, status in enumerate(statuses) if status == points.PositionDefined]
-    local = [0.0, 0.0, 0.0]
-    volume.TransformPointFromWorld(points.GetNthControlPointPositionWorld(placed[-1]), local)
+    return localPoint(points.GetNthControlPointPositionWorld(placed[-1]), volume)
+
+
+def localPoint(world: Sequence[float], volume: Node) -> tuple[float, ...]:
+    with coreErrors():
+        volume.TransformPointFromWorld(
+            checked_point(tuple(world)).tolist(), local := [0.0, 0.0, 0.0]
+        )
     return tuple((RAS_LPS * local).tolist())
+
+
+def worldPoint(pointMm: Array, volume: Node) -> list[float]:
+    volume.TransformPointToWorld((RAS_LPS * pointMm).tolist(), world := [0.0, 0.0, 0.0])
+    return world
 
 
 def roiMatrix(roi: Node | None, volume: Node) -> tuple[float, ...] | None:

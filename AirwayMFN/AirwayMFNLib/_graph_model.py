@@ -1,6 +1,6 @@
-"""The candidate graph as a model, coloured by edge probability."""
+"""Coloured lines as a model: the candidate graph, or a comparison with a reference."""
 
-import slicer
+import numpy as np
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
@@ -8,24 +8,37 @@ from airway_mfn._volume import Array
 from AirwayMFNLib._geometry import RAS_LPS
 from AirwayMFNLib._parameters import Node
 
-_SCALARS = "EdgeProbability"
+# True, false and missed, as in the paper.
+_KIND_COLOURS = np.array([(255, 220, 0), (255, 30, 30), (40, 90, 255)], np.uint8)
 
 
 def fillGraphModel(model: Node, positions: Array, edges: Array, probability: Array) -> None:
+    display = _fillLines(model, positions, edges, probability, "EdgeProbability")
+    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeRainbow")
+    display.SetScalarRangeFlag(display.UseManualScalarRange)
+    display.SetScalarRange(0, 1)
+
+
+def fillComparisonModel(model: Node, ends: Array, kinds: Array) -> None:
+    edges = np.arange(2 * len(ends)).reshape(-1, 2)
+    display = _fillLines(model, ends.reshape(-1, 3), edges, _KIND_COLOURS[kinds], "Colour")
+    display.SetScalarRangeFlag(display.UseDirectMapping)
+    display.SetLineWidth(3)
+
+
+def _fillLines(model: Node, positions: Array, edges: Array, values: Array, name: str) -> Node:
     points, lines, mesh = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
     points.SetData(numpy_to_vtk(RAS_LPS * positions, deep=True))
     lines.SetData(2, numpy_to_vtk(edges.ravel(), deep=True, array_type=vtk.VTK_ID_TYPE))
-    scalars = numpy_to_vtk(probability, deep=True)
-    scalars.SetName(_SCALARS)
+    scalars = numpy_to_vtk(values, deep=True)
+    scalars.SetName(name)
     mesh.SetPoints(points)
     mesh.SetLines(lines)
     mesh.GetCellData().AddArray(scalars)
     model.SetAndObservePolyData(mesh)
     model.CreateDefaultDisplayNodes()
     display = model.GetDisplayNode()
-    display.SetActiveScalar(_SCALARS, vtk.vtkAssignAttribute.CELL_DATA)
-    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeRainbow")
-    display.SetScalarRangeFlag(slicer.vtkMRMLDisplayNode.UseManualScalarRange)
-    display.SetScalarRange(0, 1)
+    display.SetActiveScalar(name, vtk.vtkAssignAttribute.CELL_DATA)
     display.SetScalarVisibility(True)
     display.SetLighting(False)
+    return display

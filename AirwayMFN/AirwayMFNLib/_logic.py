@@ -8,14 +8,16 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from airway_mfn._progress import Progress
+from airway_mfn.extraction._tissue_classes import label_tissues
 from airway_mfn.io._exchange import Data, Stage
-from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib._geometry import ijkToRas, imageOf
+from airway_mfn.io._slicer_files import tissue_segments
+from AirwayMFNLib._errors import ExtractionError, coreErrors
+from AirwayMFNLib._geometry import checkVolume, ijkToRas, imageOf
 from AirwayMFNLib._job import Job
 from AirwayMFNLib._parameters import Node, Parameters
-from AirwayMFNLib._record import SceneChange
-from AirwayMFNLib._result import Outputs, Result
-from AirwayMFNLib._segment import checkSegmentation
+from AirwayMFNLib._record import SceneChange, changingScene
+from AirwayMFNLib._result import Outputs, Result, publishResult
+from AirwayMFNLib._segment import addSplit, checkSegmentation
 from AirwayMFNLib._stages import (
     BayesianSmoothingLogic,
     MFNInferenceLogic,
@@ -23,6 +25,7 @@ from AirwayMFNLib._stages import (
     settingsFor,
     startStages,
 )
+from AirwayMFNLib._tree_tools import TreeTools
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class _Remembered:
     data: Data = Data()
 
 
-class AirwayMFNLogic(ScriptedLoadableModuleLogic):
+class AirwayMFNLogic(ScriptedLoadableModuleLogic, TreeTools):
     def __init__(self) -> None:
         super().__init__()
         self.voxelClassification = VoxelClassificationLogic()
@@ -59,6 +62,14 @@ class AirwayMFNLogic(ScriptedLoadableModuleLogic):
         """
         outputs = Outputs(segmentationNode, tableNode)
         return self._start(volumeNode, parameters, tracheaNode, roiNode, outputs).wait(progress)
+
+    def segmentTissues(self, volumeNode: Node, parameters: Parameters = Parameters()) -> Node:
+        """The tissue model's classes for any scalar volume, replacing its earlier ones."""
+        checkVolume(volumeNode)
+        with coreErrors():
+            labels, names = label_tissues(imageOf(volumeNode), parameters.tissueComponents)
+        with changingScene(volumeNode) as change:
+            return addSplit(change, "tissues", "tissues", labels, tissue_segments(names))
 
     def _forget(self) -> None:
         self._last = _Remembered()
@@ -92,8 +103,8 @@ class AirwayMFNLogic(ScriptedLoadableModuleLogic):
             probability = None
             if parameters.keepProbability:
                 probability = self.voxelClassification._publish(change, data)
-            data = replace(data, traced=made.traced)
-            return self.mfnInference._publish(change, data, parameters, outputs, probability)
+            made = replace(made, nodes=data.nodes)
+            return publishResult(change, made, parameters, outputs, probability)
 
         given = replace(known, scan=imageOf(volume))
         return startStages(stages, volume, given, settings, parameters, publish)

@@ -5,9 +5,8 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from airway_mfn._errors import InputError
-from airway_mfn._settings import DEFAULTS, Lumen, Method, Settings
-from AirwayMFNLib._errors import ExtractionError
+from airway_mfn._settings import DEFAULTS, Lumen, Method, Network, Settings, Wall
+from AirwayMFNLib._errors import ExtractionError, coreErrors
 
 Node = Any
 """An MRML node. Slicer's wrapped classes have no type information."""
@@ -22,6 +21,8 @@ CORE_NAMES = {
     "gate": "gate",
     "neighbours": "neighbours",
     "layers": "layers",
+    "tissueComponents": "tissue_components",
+    "crfIterations": "crf_iterations",
 }
 
 
@@ -40,6 +41,13 @@ class Parameters:
     neighbours: int = DEFAULTS.neighbours
     layers: int = DEFAULTS.layers
     lumen: Lumen = DEFAULTS.lumen
+    network: Network = DEFAULTS.network
+    beliefPropagation: bool = DEFAULTS.belief_propagation
+    tissueModel: bool = DEFAULTS.tissue_model
+    tissueComponents: int = DEFAULTS.tissue_components
+    crf: bool = DEFAULTS.crf
+    crfIterations: int = DEFAULTS.crf_iterations
+    wall: Wall = DEFAULTS.wall
     maxGeneration: int = 6
     keepProbability: bool = False
     keepGraph: bool = False
@@ -51,10 +59,19 @@ def coreSettings(
     roi: tuple[float, ...] | None = None,
 ) -> Settings:
     numbers = {core: getattr(parameters, name) for name, core in CORE_NAMES.items()}
-    try:
-        return Settings(parameters.method, parameters.lumen, trachea, roi, **numbers)
-    except InputError as error:
-        raise ExtractionError(str(error)) from error
+    with coreErrors():
+        return Settings(
+            parameters.method,
+            parameters.lumen,
+            trachea,
+            roi,
+            network=parameters.network,
+            belief_propagation=parameters.beliefPropagation,
+            tissue_model=parameters.tissueModel,
+            crf=parameters.crf,
+            wall=parameters.wall,
+            **numbers,
+        )
 
 
 def checkVersion(node: Node) -> None:

@@ -1,17 +1,24 @@
 """An extraction's result, as nodes in the scene."""
 
-import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from airway_mfn._extraction import Extraction, extraction_of, with_corrections
+from airway_mfn.anatomy._summary import summary_rows
 from airway_mfn.anatomy._tree import Tree
-from airway_mfn.inference._tracking import Nodes
-from airway_mfn.io._exchange import Traced
+from airway_mfn.io._exchange import Data
 from AirwayMFNLib._curves import addCurves
 from AirwayMFNLib._graph_model import fillGraphModel
 from AirwayMFNLib._parameters import Node, Parameters
-from AirwayMFNLib._record import SceneChange
-from AirwayMFNLib._segment import checkSegmentation, setSegment
-from AirwayMFNLib._tables import fillBranchTable
+from AirwayMFNLib._record import SceneChange, changingScene
+from AirwayMFNLib._segment import (
+    checkSegmentation,
+    checkUnedited,
+    noteAsCurrent,
+    ownSegmentIds,
+    setSegments,
+)
+from AirwayMFNLib._stored import earlierCorrections, store
+from AirwayMFNLib._tables import fillBranchTable, fillRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +34,8 @@ class Result:
     folderItem: int
     warnings: tuple[str, ...]
     tree: Tree = field(repr=False)
+    volumeNode: Node | None = None
+    summaryTableNode: Node | None = None
 
 
 @dataclass(frozen=True)
@@ -39,40 +48,77 @@ class Outputs:
 
 def publishResult(
     change: SceneChange,
-    traced: Traced,
-    nodes: Nodes,
+    made: Data,
     parameters: Parameters,
     outputs: Outputs,
     probabilityNode: Node | None,
 ) -> Result:
+    assert made.findings is not None
+    graph = None
+    if (
+        parameters.keepGraph
+        and made.nodes
+        and made.edges is not None
+        and made.edge_values is not None
+    ):
+        graph = change.add("vtkMRMLModelNode", change.named("candidate graph"))
+        fillGraphModel(graph, made.nodes.position_mm, made.edges, made.edge_values)
+    change.replace("graph", [graph] if graph else [])
+    corrections = earlierCorrections(change.record, change.source)
+    extraction = extraction_of(made.findings, with_corrections(made.facts, corrections))
+    result = publishTree(change, extraction, parameters.maxGeneration, outputs, isNew=True)
+    return replace(result, probabilityNode=probabilityNode, graphNode=graph)
+
+
+def republish(volume: Node, extraction: Extraction) -> Result:
+    with changingScene(volume) as change:
+        checkUnedited(change.record)
+        shown = int(change.record.GetParameter("maxGeneration"))
+        result = publishTree(change, extraction, shown, Outputs(), isNew=False)
+        return replace(result, graphNode=change.record.GetNodeReference("graph"))
+
+
+def publishTree(
+    change: SceneChange,
+    extraction: Extraction,
+    maxGeneration: int,
+    outputs: Outputs,
+    *,
+    isNew: bool,
+    keepSegments: bool = False,
+) -> Result:
+    outcome, record = extraction._outcome, change.record
     segmentation = _output(change, outputs.segmentation, "vtkMRMLSegmentationNode", "segmentation")
     table = _output(change, outputs.table, "vtkMRMLTableNode", "branches")
+    summary = _output(change, None, "vtkMRMLTableNode", "summary")
     checkSegmentation(segmentation, change.source)
-    curves = addCurves(change, traced.tree, parameters.maxGeneration)
-    graph = None
-    if parameters.keepGraph:
-        graph = change.add("vtkMRMLModelNode", change.named("candidate graph"))
-        fillGraphModel(graph, nodes.position_mm, traced.edges, traced.edge_probability)
-    change.replace("graph", [graph] if graph else [])
+    curves = addCurves(change, outcome.tree, maxGeneration)
+    for outdated in ("split", "comparison", "plot"):
+        change.replace(outdated, [])
 
     # These may be nodes that the user already has, so they change last.
-    segmentId = setSegment(segmentation, traced.mask, change.source, change.record)
-    fillBranchTable(table, traced.tree)
-    for role, node in (("segmentation", segmentation), ("branches", table)):
+    if not keepSegments:
+        setSegments(segmentation, outcome.labels, change.source, record)
+    noteAsCurrent(segmentation, record)
+    fillBranchTable(table, outcome)
+    fillRows(summary, summary_rows(outcome.summary))
+    for role, node in (("segmentation", segmentation), ("branches", table), ("summary", summary)):
         change.adopt(node)
-        change.record.SetNodeReferenceID(role, node.GetID())
-    change.record.SetParameter("warnings", json.dumps(traced.warnings))
-    change.record.SetParameter("provenance", json.dumps(traced.provenance))
+        record.SetNodeReferenceID(role, node.GetID())
+    record.SetParameter("maxGeneration", str(maxGeneration))
+    store(record, extraction, change.source, isNew=isNew)
     return Result(
+        volumeNode=change.source,
         segmentationNode=segmentation,
-        segmentId=segmentId,
+        segmentId=ownSegmentIds(record)[0],
         curveNodes=tuple(curves),
         tableNode=table,
-        probabilityNode=probabilityNode,
-        graphNode=graph,
+        summaryTableNode=summary,
+        probabilityNode=record.GetNodeReference("probability"),
+        graphNode=None,
         folderItem=change.folder,
-        warnings=traced.warnings,
-        tree=traced.tree,
+        warnings=outcome.warnings,
+        tree=outcome.tree,
     )
 
 

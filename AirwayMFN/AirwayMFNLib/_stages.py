@@ -1,6 +1,7 @@
 """The three stages, each usable alone with MRML nodes in and out."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,8 @@ class VoxelClassificationLogic:
     def _dependsOn(settings: Settings, parameters: Parameters) -> tuple[object, ...]:
         model = Path(parameters.model)
         changed = model.stat().st_mtime_ns if model.is_file() else None
-        return settings.trachea_mm, settings.roi, model, changed, parameters.device
+        tissues = settings.tissue_model, settings.tissue_components
+        return settings.trachea_mm, settings.roi, tissues, model, changed, parameters.device
 
     @staticmethod
     def _publish(change: SceneChange, data: Data) -> Node:
@@ -129,23 +131,12 @@ class MFNInferenceLogic:
         given = Data(imageOf(volumeNode), _probabilityOf(probabilityNode), nodesOf(nodeTable))
 
         def publish(change: SceneChange, made: Data) -> Result:
-            data = Data(nodes=given.nodes, traced=made.traced)
-            return self._publish(change, data, parameters, Outputs(), probabilityNode)
+            return publishResult(
+                change, replace(made, nodes=given.nodes), parameters, Outputs(), probabilityNode
+            )
 
         job = startStages(("inference",), volumeNode, given, settings, parameters, publish)
         return job.wait(progress)
-
-    @staticmethod
-    def _publish(
-        change: SceneChange,
-        data: Data,
-        parameters: Parameters,
-        outputs: Outputs,
-        probability: Node | None,
-    ) -> Result:
-        assert data.traced is not None
-        assert data.nodes is not None
-        return publishResult(change, data.traced, data.nodes, parameters, outputs, probability)
 
 
 def _probabilityOf(node: Node) -> Volume:

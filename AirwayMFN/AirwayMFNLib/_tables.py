@@ -10,8 +10,10 @@ from slicer.i18n import tr as _
 
 from airway_mfn._notice import NOTICE
 from airway_mfn._volume import Array
-from airway_mfn.anatomy._tree import Tree
+from airway_mfn.anatomy._outcome import Outcome
+from airway_mfn.anatomy._tree import mean_radius_mm
 from airway_mfn.inference._tracking import Nodes
+from airway_mfn.io._tables import why_empty
 from AirwayMFNLib._errors import ExtractionError
 from AirwayMFNLib._geometry import RAS_LPS
 from AirwayMFNLib._parameters import Node
@@ -22,9 +24,9 @@ _STATE_RAS_LPS = np.array([*RAS_LPS, 1.0, *RAS_LPS])
 _MILLIMETRES = ("Length", "Radius", "StartPointPosition", "EndPointPosition", "R", "A", "S")
 
 
-def fillBranchTable(table: Node, tree: Tree) -> None:
+def fillBranchTable(table: Node, outcome: Outcome) -> None:
     rows = []
-    for branch in tree.branches:
+    for branch, measured in zip(outcome.tree.branches, outcome.measured, strict=True):
         start, end = RAS_LPS * branch.points[[0, -1]]
         rows.append(
             {
@@ -34,12 +36,23 @@ def fillBranchTable(table: Node, tree: Tree) -> None:
                 "Name": branch.name or "",
                 "Belief": branch.belief,
                 "Length": round(branch.length_mm, 3),
-                "Radius": round(float(branch.radii_mm.mean()), 3),
+                "Radius": round(mean_radius_mm(branch) or np.nan, 3),
                 "StartPointPosition": start,
                 "EndPointPosition": end,
+                "NameBelief": branch.name_belief,
+                "Lobe": branch.lobe or "",
+                "Segment": branch.segment or "",
+                **measured.values,
+                "why_empty": why_empty(measured.empty),
             }
         )
-    _fill(table, {name: [row[name] for row in rows] for name in rows[0]})
+    fillRows(table, rows)
+
+
+def fillRows(table: Node, rows: Sequence[Mapping[str, Any]]) -> None:
+    """A column of numbers cannot have a blank cell, so None becomes NaN."""
+    cells = {name: [np.nan if row[name] is None else row[name] for row in rows] for name in rows[0]}
+    _fill(table, cells)
     table.SetDescription(NOTICE)
 
 

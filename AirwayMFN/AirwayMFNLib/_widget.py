@@ -1,7 +1,7 @@
 """The module's panel."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,6 +20,8 @@ from AirwayMFNLib._logic import AirwayMFNLogic
 from AirwayMFNLib._parameters import Node, Parameters, readParameters, writeParameters
 from AirwayMFNLib._record import findRecord, referenced
 from AirwayMFNLib._result import Outputs, Result
+from AirwayMFNLib._stored import hasTree
+from AirwayMFNLib._tree_panel import TreePanel
 
 _POLL_MILLISECONDS = 100
 
@@ -32,6 +34,9 @@ def _translatedStage(stage: str) -> str:
         "Smoothing branches": _("Smoothing branches"),
         "Refining the graph": _("Refining the graph"),
         "Drawing the lumen": _("Drawing the lumen"),
+        "Analysing the segment": _("Analysing the segment"),
+        "Comparing": _("Comparing"),
+        "Exporting": _("Exporting"),
     }.get(stage, stage)
 
 
@@ -41,7 +46,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         VTKObservationMixin.__init__(self)
         self.logic = AirwayMFNLogic()
         self._node: Node | None = None
-        self._job: Job[Result] | None = None
+        self._job: Job[Any] | None = None
+        self._onDone: Callable[[Any], None] = self._showResult
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
     def setup(self) -> None:
@@ -50,11 +56,17 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.layout.addWidget(form)
         self.ui = slicer.util.childWidgetVariables(form)
         self._controls = Controls(self.ui, self._onEdited)
+        self._treePanel = TreePanel(self.ui, self.logic, self._run, self._showChange)
         self.ui.placeTrachea.setMRMLScene(slicer.mrmlScene)
         self.ui.applyButton.connect("clicked()", self._apply)
         self.ui.cancelButton.connect("clicked()", self._cancel)
         self.ui.restoreDefaultsButton.connect("clicked()", self._restoreDefaults)
         self.ui.maxGeneration.connect("valueChanged(int)", self._showGenerations)
+        self.ui.tissuesButton.connect("clicked()", self._segmentTissues)
+        # Dragging the slider sends many values, and only the last needs drawing.
+        self._pruneTimer = qt.QTimer()
+        self._pruneTimer.singleShot, self._pruneTimer.interval = True, _POLL_MILLISECONDS
+        self._pruneTimer.connect("timeout()", self._prune)
         self._timer = qt.QTimer()
         self._timer.interval = _POLL_MILLISECONDS
         self._timer.connect("timeout()", self._poll)
@@ -66,6 +78,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def enter(self) -> None:
         self._attach()
+
+    def exit(self) -> None:
+        self._treePanel.picker.cancel()
 
     def cleanup(self) -> None:
         self._cancel()
@@ -97,6 +112,19 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
                 # Or the next scan's result would overwrite this one's table.
                 for output in ("outputSegmentation", "outputTable"):
                     self._node.SetNodeReferenceID(output, None)
+        if name == "sensitivity":
+            self._pruneTimer.start()
+
+    def _prune(self) -> None:
+        volume = self.ui.inputVolume.currentNode()
+        with self._reportingErrors():
+            if self._job is None and hasTree(volume):
+                self._showChange(self.logic.prune(volume, self.ui.sensitivity.value))
+
+    def _segmentTissues(self) -> None:
+        with self._reportingErrors():
+            parameters = readParameters(self.logic.getParameterNode())
+            self.logic.segmentTissues(self.ui.inputVolume.currentNode(), parameters)
 
     def _refresh(self, *_event: object) -> None:
         if self._node is None:
@@ -114,6 +142,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             warnings = json.loads(record.GetParameter("warnings") or "[]") if record else []
             self.ui.warningsLabel.text = "\n".join(warnings)
             self.ui.warningsLabel.visible = bool(warnings)
+            self._treePanel.refresh(idle=idle)
 
     def _restoreDefaults(self) -> None:
         node = self.logic.getParameterNode()
@@ -123,23 +152,36 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _showGenerations(self, maxGeneration: int) -> None:
         if volume := self.ui.inputVolume.currentNode():
             with self._reportingErrors():
-                showGenerations(referenced(findRecord(volume), "curve"), maxGeneration)
+                if record := findRecord(volume):
+                    record.SetParameter("maxGeneration", str(maxGeneration))
+                    showGenerations(referenced(record, "curve"), maxGeneration)
 
     def _apply(self) -> None:
         node = self.logic.getParameterNode()
         volume, trachea, roi, *outputs = map(node.GetNodeReference, SELECTORS)
+        self._run(
+            lambda: self.logic._start(
+                volume, readParameters(node), trachea, roi, Outputs(*outputs)
+            ),
+            self._showResult,
+        )
+
+    def _run(self, start: Callable[[], Job[Any]], onDone: Callable[[Any], None]) -> None:
         # Installing keeps the application responsive, and a second click must not start again.
-        self.ui.applyButton.enabled = False
+        for control in (self.ui.applyButton, self.ui.treeSection, self.ui.givenSection):
+            control.enabled = False
+        self._treePanel.picker.cancel()
         with self._reportingErrors():
             try:
-                parameters = readParameters(node)
-                self._job = self.logic._start(volume, parameters, trachea, roi, Outputs(*outputs))
+                self._job, self._onDone = start(), onDone
                 self._timer.start()
                 self._poll()
             finally:
                 self._refresh()
 
     def _cancel(self) -> None:
+        self._pruneTimer.stop()
+        self._treePanel.picker.cancel()
         if self._job is not None:
             self._job.cancel()
             self._poll()
@@ -159,14 +201,20 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._job = None
         with self._reportingErrors():
             try:
-                self._showResult(job.finish())
+                self._onDone(job.finish())
             finally:
                 self._refresh()
 
-    def _showResult(self, result: Result) -> None:
+    def _showChange(self, result: Result) -> None:
         self.ui.statusLabel.text = _("{count} branches, {length} mm of airway.").format(
             count=len(result.curveNodes), length=round(result.tree.length_mm)
         )
+        # Analysing a segment without a CT makes a volume of its own.
+        self.ui.inputVolume.setCurrentNode(result.volumeNode)
+        self._refresh()
+
+    def _showResult(self, result: Result) -> None:
+        self._showChange(result)
         node = self.logic.getParameterNode()
         node.SetNodeReferenceID("outputSegmentation", result.segmentationNode.GetID())
         node.SetNodeReferenceID("outputTable", result.tableNode.GetID())

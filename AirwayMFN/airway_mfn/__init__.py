@@ -3,10 +3,22 @@
 The names in `__all__` are the whole public interface; every module and subpackage is private.
 """
 
-from airway_mfn._api import demo, evaluate, extract, train
+from airway_mfn._api import (
+    analyze,
+    crossval,
+    demo,
+    evaluate,
+    extract,
+    load,
+    simulate,
+    tissues,
+    train,
+)
 from airway_mfn._errors import InputError
 from airway_mfn._extraction import Extraction
 from airway_mfn._notice import VERSION as _VERSION
+from airway_mfn._tissues import Tissues
+from airway_mfn.anatomy._routes import Route
 from airway_mfn.anatomy._tree import Branch, Tree
 from airway_mfn.learning._metrics import Scores
 
@@ -14,11 +26,18 @@ __all__ = [
     "Branch",
     "Extraction",
     "InputError",
+    "Route",
     "Scores",
+    "Tissues",
     "Tree",
+    "analyze",
+    "crossval",
     "demo",
     "evaluate",
     "extract",
+    "load",
+    "simulate",
+    "tissues",
     "train",
 ]
 __version__ = _VERSION

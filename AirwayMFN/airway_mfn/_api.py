@@ -4,12 +4,39 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from airway_mfn._extraction import Extraction, write_result
+import numpy as np
+import SimpleITK as sitk
+
+from airway_mfn._errors import InputError
+from airway_mfn._extraction import Extraction, extraction_of, with_corrections, write_result
 from airway_mfn._progress import Progress, silent
-from airway_mfn._settings import CLASSIFIER_STEPS, MFN_STEPS, Lumen, Method, Settings, TrainingPlan
+from airway_mfn._settings import (
+    CLASSIFIER_STEPS,
+    CROSSVAL_MFN_STEPS,
+    CROSSVAL_STEPS,
+    DEFAULTS,
+    MFN_STEPS,
+    VARIANTS,
+    Disease,
+    Lumen,
+    Method,
+    Network,
+    Settings,
+    TrainingPlan,
+    Variant,
+    Wall,
+)
+from airway_mfn._tissues import Tissues
+from airway_mfn._volume import image_on
+from airway_mfn.extraction._tissue_classes import label_tissues
+from airway_mfn.io._backdrop import backdrop_of
+from airway_mfn.io._candidates_file import Findings
+from airway_mfn.io._findings import findings_of_mask
 from airway_mfn.io._images import ImageSource, read_mask, read_volume
-from airway_mfn.io._result_files import result_provenance, write_image
+from airway_mfn.io._result_files import analysis_provenance, result_provenance, write_image
 from airway_mfn.io._staging import check_writable, staged_folder
+from airway_mfn.io._stored_result import corrections_in, read_document, read_findings
+from airway_mfn.learning._cohort import write_cohort
 from airway_mfn.learning._metrics import Scores, score_masks
 from airway_mfn.learning._simulate import simulate_chest
 
@@ -21,7 +48,16 @@ def extract(
     *,
     method: Method = "mfn",
     lumen: Lumen = "refined",
+    sensitivity: float = DEFAULTS.sensitivity,
+    network: Network = DEFAULTS.network,
+    belief_propagation: bool = DEFAULTS.belief_propagation,
+    tissue_model: bool = DEFAULTS.tissue_model,
+    tissue_components: int = DEFAULTS.tissue_components,
+    crf: bool = DEFAULTS.crf,
+    crf_iterations: int = DEFAULTS.crf_iterations,
+    wall: Wall = DEFAULTS.wall,
     trachea: Sequence[float] | None = None,
+    corrections_from: _PathLike | None = None,
     model: _PathLike | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -30,24 +66,62 @@ def extract(
     """Extract the airway tree from a chest CT: a volume file, a DICOM folder or an image.
 
     `trachea` is a point in it, in LPS millimetres, for when it is not found unaided. `progress`
-    is called with a stage's name and the share of that stage done. Raises `InputError`.
+    is called with a stage's name and the share of that stage done. `corrections_from` is an earlier
+    result's folder. Raises `InputError`.
     """
     from airway_mfn._compute import computing_on
     from airway_mfn.extraction._pipeline import extract_airways
-    from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
+    from airway_mfn.io._model_file import SHIPPED_MODEL, model_digest, read_model
 
-    settings = Settings(method, lumen, None if trachea is None else tuple(map(float, trachea)))
+    settings = Settings(
+        method,
+        lumen,
+        None if trachea is None else tuple(map(float, trachea)),
+        sensitivity=sensitivity,
+        network=network,
+        belief_propagation=belief_propagation,
+        tissue_model=tissue_model,
+        tissue_components=tissue_components,
+        crf=crf,
+        crf_iterations=crf_iterations,
+        wall=wall,
+    )
+    earlier = (
+        {} if corrections_from is None else read_document(Path(corrections_from))["provenance"]
+    )
     model_path = SHIPPED_MODEL if model is None else Path(model)
     with computing_on(device, threads) as chosen:
         loaded = read_model(model_path)
-        airways = extract_airways(read_volume(scan), settings, loaded, chosen, progress or silent)
-    return Extraction(
-        tree=airways.tree,
-        mask=airways.mask,
-        warnings=airways.warnings,
-        provenance=result_provenance(model_path, settings),
-        _hu=airways.hu,
-    )
+        settings, image = loaded.able_settings(settings), read_volume(scan)
+        airways = extract_airways(image, settings, loaded, chosen, progress or silent)
+    provenance = result_provenance(model_digest(model_path), settings)
+    findings = Findings(airways.candidates, backdrop_of(airways.hu, airways.candidates.tree))
+    return extraction_of(findings, with_corrections(provenance, corrections_in(earlier)))
+
+
+def analyze(mask: ImageSource, *, ct: ImageSource | None = None) -> Extraction:
+    """The tree, names and measurements of an existing mask. Walls need the `ct`, on any grid."""
+    findings = findings_of_mask(read_mask(mask), None if ct is None else read_volume(ct))
+    return extraction_of(findings, with_corrections(analysis_provenance(), []))
+
+
+def load(folder: _PathLike) -> Extraction:
+    """A saved result, ready to correct, route through or export."""
+    document, mask = read_document(Path(folder)), read_mask(Path(folder) / "mask.nii.gz")
+    result = extraction_of(read_findings(Path(folder), document, mask), document["provenance"])
+    if not np.array_equal(*map(sitk.GetArrayViewFromImage, (mask, result.mask))):
+        raise InputError(f"the mask in {folder} was changed after it was saved. Run analyze on it.")
+    return result
+
+
+def tissues(volume: ImageSource, *, components: int = DEFAULTS.tissue_components) -> Tissues:
+    """Cluster any scalar volume by local brightness and contrast, into at most `components`.
+
+    For a CT they are grouped into air, lung, wall and vessel, and soft tissue.
+    """
+    image = read_volume(volume)
+    labels, names = label_tissues(image, components)
+    return Tissues(labels=image_on(image, labels), names=names)
 
 
 def evaluate(
@@ -69,6 +143,8 @@ def train(
     *,
     unsure: _PathLike | None = None,
     exclude: Collection[str] = (),
+    start_from: _PathLike | None = None,
+    unlabelled: _PathLike | None = None,
     steps: int = CLASSIFIER_STEPS,
     mfn_steps: int = MFN_STEPS,
     seed: int = 0,
@@ -80,19 +156,87 @@ def train(
     """Train a model on a folder of scans and a folder of masks with the same names.
 
     Calling it again with the same arguments resumes an interrupted run. `note` goes into the
-    model's provenance: say there where the data and labels came from.
+    model's provenance: say there where the data and labels came from. `start_from` is a model
+    to fine-tune, or "shipped"; that model labels the scans in the folder `unlabelled`.
     """
     from airway_mfn._compute import computing_on
-    from airway_mfn.learning._cases import load_cases
-    from airway_mfn.learning._train import check_model_path, train_model
+    from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
+    from airway_mfn.learning._cases import load_cases, load_scans
+    from airway_mfn.learning._train import TrainingData, check_model_path, train_model
 
     plan = TrainingPlan(steps, mfn_steps, seed, note)
+    start = None if start_from is None else Path(start_from)
+    if start_from == "shipped":
+        start = SHIPPED_MODEL
+    if start is None and (not steps or unlabelled is not None):
+        raise InputError("0 steps, and unlabelled scans, both need a model to start from (--from)")
+    if start is not None:
+        read_model(start)
     check_model_path(Path(output))
     report = progress or silent
     with computing_on(device, threads) as chosen:
         unsure_folder = None if unsure is None else Path(unsure)
         cases = load_cases(Path(scans), Path(masks), unsure_folder, exclude, report)
-        train_model(cases, plan, Path(output), chosen, report)
+        others = {} if unlabelled is None else load_scans(Path(unlabelled))
+        train_model(TrainingData(cases, start, others), plan, Path(output), chosen, report)
+
+
+def crossval(
+    scans: _PathLike,
+    masks: _PathLike,
+    folder: _PathLike,
+    *,
+    unsure: _PathLike | None = None,
+    folds: int = 4,
+    variants: Sequence[Variant] = VARIANTS,
+    steps: int = CROSSVAL_STEPS,
+    mfn_steps: int = CROSSVAL_MFN_STEPS,
+    seed: int = 0,
+    note: str = "",
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> None:
+    """Train inside each fold of patients, score every method on the others, and write a report.
+
+    Each scan counts as a patient. Calling it again with the same arguments resumes the run.
+    """
+    from airway_mfn._compute import computing_on
+    from airway_mfn.learning._cases import load_cases
+    from airway_mfn.learning._crossval import REHEARSED, Experiment, cross_validate
+
+    plan = TrainingPlan(steps, mfn_steps, seed, note, REHEARSED)
+    experiment, report = Experiment(plan, folds, tuple(variants)), progress or silent
+    check_writable(Path(folder))
+    with computing_on(device, threads) as chosen:
+        unsure_folder = None if unsure is None else Path(unsure)
+        cases = load_cases(Path(scans), Path(masks), unsure_folder, (), report)
+        cross_validate(cases, experiment, Path(folder), chosen, report)
+
+
+def simulate(
+    folder: _PathLike,
+    *,
+    count: int = 1,
+    seed: int = 0,
+    diseases: Collection[Disease] | None = None,
+    slice_mm: float = 1.0,
+    scale: float = 1.0,
+    progress: Progress | None = None,
+) -> None:
+    """Write chests with exact truth into `scans`, `masks` and `trees` under `folder`.
+
+    Unless `diseases` says which they have, each chest has each with a chance of one in four.
+    """
+    write_cohort(
+        Path(folder),
+        count=count,
+        seed=seed,
+        diseases=diseases,
+        slice_mm=slice_mm,
+        scale=scale,
+        progress=progress or silent,
+    )
 
 
 def demo(

@@ -14,9 +14,12 @@ import SimpleITK as sitk
 import airway_mfn
 from airway_mfn._arguments import build_parser
 from airway_mfn._notice import NOTICE
-from airway_mfn.io._staging import check_writable
+from airway_mfn.anatomy._routes import describe_route
+from airway_mfn.io._exports import write_route
+from airway_mfn.io._staging import check_writable, staged_folder
 
 _SECONDS_BETWEEN_LINES = 3.0
+_MASK_FILES = ("mask.nii.gz", "airways.seg.nrrd")
 
 
 class _ProgressLines:
@@ -41,7 +44,19 @@ def run() -> None:
 
 
 def main(arguments: Sequence[str]) -> int:
-    commands = {"extract": _extract, "evaluate": _evaluate, "train": _train, "demo": _demo}
+    commands = {
+        "extract": _extract,
+        "analyze": _analyze,
+        "correct": _correct,
+        "route": _route,
+        "export": _export,
+        "tissues": _tissues,
+        "evaluate": _evaluate,
+        "train": _train,
+        "crossval": _crossval,
+        "simulate": _simulate,
+        "demo": _demo,
+    }
     try:
         options = build_parser().parse_args(arguments)
         commands[options.command](options)
@@ -61,7 +76,16 @@ def _extract(options: Namespace) -> None:
         options.scan,
         method=options.method,
         lumen=options.lumen,
+        sensitivity=options.sensitivity,
+        network=options.network,
+        belief_propagation=options.belief_propagation,
+        tissue_model=options.tissue_model,
+        tissue_components=options.tissue_components,
+        crf=options.crf,
+        crf_iterations=options.crf_iterations,
+        wall=options.wall,
         trachea=options.trachea,
+        corrections_from=options.corrections_from,
         model=options.model,
         device=options.device,
         threads=options.threads,
@@ -70,6 +94,62 @@ def _extract(options: Namespace) -> None:
     progress("Writing the result", 0.0)
     result.save(options.output)
     _summarise(result, options.output)
+
+
+def _analyze(options: Namespace) -> None:
+    check_writable(options.output)
+    result = airway_mfn.analyze(options.mask, ct=options.ct)
+    if (
+        options.mask.resolve().parent == options.output.resolve()
+        and options.mask.name in _MASK_FILES
+    ):
+        raise airway_mfn.InputError(
+            f"the result would overwrite {options.mask}. Choose another folder."
+        )
+    result.save(options.output)
+    _summarise(result, options.output)
+
+
+def _correct(options: Namespace) -> None:
+    result = airway_mfn.load(options.result)
+    if options.not_airway:
+        result = result.not_airway(options.not_airway)
+    elif options.airway_here:
+        result = result.airway_here(options.airway_here)
+    elif options.rename:
+        try:
+            point = [float(text) for text in options.rename[:3]]
+        except ValueError as error:
+            raise airway_mfn.InputError("--rename takes three numbers and then the name") from error
+        result = result.rename(point, options.rename[3])
+    elif options.undo:
+        result = result.undo()
+    else:
+        result = result.with_sensitivity(options.sensitivity)
+    result.save(folder := options.output or options.result)
+    _summarise(result, folder)
+
+
+def _route(options: Namespace) -> None:
+    route = airway_mfn.load(options.result).route((options.x, options.y, options.z))
+    with staged_folder(folder := options.output or options.result) as staging:
+        write_route(staging, route)
+    _warn(route.warnings)
+    print(f"{describe_route(route)} {NOTICE}\nWrote {folder / 'route.mrk.json'}")
+
+
+def _export(options: Namespace) -> None:
+    result, folder = airway_mfn.load(options.result), options.output or options.result
+    _warn(result.export(folder, open_outlets=options.open_outlets, split=options.split))
+    print(f"Report: {folder / 'report.html'}")
+
+
+def _tissues(options: Namespace) -> None:
+    check_writable(options.output)
+    result = airway_mfn.tissues(options.volume, components=options.components)
+    result.save(options.output)
+    print(f"{', '.join(result.names)}. {NOTICE}")
+    print(f"Wrote {options.output / 'tissues.seg.nrrd'}")
 
 
 def _evaluate(options: Namespace) -> None:
@@ -91,12 +171,46 @@ def _train(options: Namespace) -> None:
         options.output,
         unsure=options.unsure,
         exclude=options.exclude,
+        start_from=options.start_from,
+        unlabelled=options.unlabelled,
         steps=options.steps,
         mfn_steps=options.mfn_steps,
         seed=options.seed,
         note=options.note,
         device=options.device,
         threads=options.threads,
+        progress=_ProgressLines(),
+    )
+    print(f"Wrote {options.output}")
+
+
+def _crossval(options: Namespace) -> None:
+    airway_mfn.crossval(
+        options.scans,
+        options.masks,
+        options.output,
+        unsure=options.unsure,
+        folds=options.folds,
+        variants=options.variants,
+        steps=options.steps,
+        mfn_steps=options.mfn_steps,
+        seed=options.seed,
+        note=options.note,
+        device=options.device,
+        threads=options.threads,
+        progress=_ProgressLines(),
+    )
+    print(f"Wrote {options.output / 'report.md'}")
+
+
+def _simulate(options: Namespace) -> None:
+    airway_mfn.simulate(
+        options.output,
+        count=options.count,
+        seed=options.seed,
+        diseases=options.diseases,
+        slice_mm=options.slice,
+        scale=options.scale,
         progress=_ProgressLines(),
     )
     print(f"Wrote {options.output}")
@@ -109,10 +223,14 @@ def _demo(options: Namespace) -> None:
 
 
 def _summarise(result: airway_mfn.Extraction, folder: Path) -> None:
-    for warning in result.warnings:
-        _tell(f"warning: {warning}")
+    _warn(result.warnings)
     print(f"{len(result.tree.branches)} branches, {result.tree.length_mm:.0f} mm. {NOTICE}")
     print(f"Picture: {folder / 'preview.png'}")
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        _tell(f"warning: {warning}")
 
 
 def _tell(line: str) -> None:

@@ -9,12 +9,24 @@ from airway_mfn._errors import InputError
 
 Method = Literal["mfn", "smoothing", "region-growing"]
 Lumen = Literal["refined", "spheres"]
+Network = Literal["auto", "paper", "extended"]
+Wall = Literal["labelled", "physical"]
+Split = Literal["lobe", "segment", "generation"]
+Disease = Literal["emphysema", "ground-glass", "consolidation", "stenosis", "plug"]
+Variant = Literal["original", "thick", "low-dose"]
 
 METHODS: tuple[Method, ...] = get_args(Method)
 LUMENS: tuple[Lumen, ...] = get_args(Lumen)
+NETWORKS: tuple[Network, ...] = get_args(Network)
+WALLS: tuple[Wall, ...] = get_args(Wall)
+SPLITS: tuple[Split, ...] = get_args(Split)
+DISEASES: tuple[Disease, ...] = get_args(Disease)
+VARIANTS: tuple[Variant, ...] = get_args(Variant)
 
 CLASSIFIER_STEPS = 8000
 MFN_STEPS = 2000
+CROSSVAL_STEPS = 2500
+CROSSVAL_MFN_STEPS = 1200
 
 
 RANGES = {
@@ -24,7 +36,18 @@ RANGES = {
     "neighbours": (2, 30),
     "layers": (1, 50),
     "sensitivity": (0.0, 1.0),
+    "tissue_components": (4, 24),
+    "crf_iterations": (1, 20),
 }
+
+
+_OTHER_RANGES = {"count": (1, 1000), "slice_mm": (0.5, 5.0), "scale": (0.5, 1.2), "folds": (2, 100)}
+
+
+def check_range(name: str, value: float) -> None:
+    low, high = (RANGES | _OTHER_RANGES)[name]
+    if not low <= value <= high:
+        raise InputError(f"{name} must be from {low} to {high}, not {value}")
 
 
 @dataclass(frozen=True)
@@ -42,16 +65,30 @@ class Settings:
     gate: float = 13.28
     neighbours: int = 10
     layers: int = 10
-    # One half is the model's tuned threshold.
     sensitivity: float = 0.5
+    network: Network = "auto"
+    tissue_model: bool = True
+    tissue_components: int = 12
+    crf: bool = True
+    crf_iterations: int = 3
+    wall: Wall = "labelled"
+    belief_propagation: bool = True
 
     def __post_init__(self) -> None:
-        for name, value, known in (("method", self.method, METHODS), ("lumen", self.lumen, LUMENS)):
+        for name, value, known in (
+            ("method", self.method, METHODS),
+            ("lumen", self.lumen, LUMENS),
+            ("network", self.network, NETWORKS),
+            ("wall", self.wall, WALLS),
+        ):
             if value not in known:
                 raise InputError(f"unknown {name} {value!r}. Choose from {', '.join(known)}.")
-        for name, (low, high) in RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise InputError(f"{name} must be from {low} to {high}, not {getattr(self, name)}")
+        for name in RANGES:
+            check_range(name, getattr(self, name))
+        if self.wall == "physical" and not (self.crf and self.lumen == "refined"):
+            raise InputError(
+                "the physical wall is placed by the CRF, so it needs that and a refined lumen"
+            )
         point = self.trachea_mm
         if point is not None and (len(point) != 3 or not np.isfinite(point).all()):
             raise InputError("the trachea point must be three finite numbers, in LPS millimetres")
@@ -62,13 +99,16 @@ DEFAULTS = Settings()
 
 @dataclass(frozen=True)
 class TrainingPlan:
+    """The graph stages learn from the first `rehearsed` scans."""
+
     steps: int
     mfn_steps: int
     seed: int
     note: str
+    rehearsed: int = 12
 
     def __post_init__(self) -> None:
-        if min(self.steps, self.mfn_steps) < 1:
+        if self.steps < 0 or self.mfn_steps < 1:
             raise InputError("the numbers of training steps must be 1 or more")
         check_seed(self.seed)
 

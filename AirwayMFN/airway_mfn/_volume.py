@@ -3,6 +3,7 @@
 The one convention: arrays are indexed (z, y, x); points are (x, y, z) in LPS millimetres.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
+
+from airway_mfn._errors import InputError
 
 Array = NDArray[Any]
 
@@ -60,6 +63,21 @@ class Volume:
         return image
 
 
+def checked_point(point: Sequence[float], name: str = "point") -> Array:
+    if len(point) != 3 or not np.isfinite(point).all():
+        raise InputError(f"the {name} must be three finite numbers, in LPS millimetres")
+    return np.array(point, float)
+
+
+def image_on(grid: sitk.Image, values: Array) -> sitk.Image:
+    """`values` (k, j, i) as an image with the origin, spacing and direction of `grid`."""
+    image = sitk.GetImageFromArray(values.view(np.uint8) if values.dtype == bool else values)
+    image.SetOrigin(grid.GetOrigin())
+    image.SetSpacing(grid.GetSpacing())
+    image.SetDirection(grid.GetDirection())
+    return image
+
+
 def index_to_patient(image: sitk.Image) -> Array:
     """The matrix that takes an (i, j, k) index to millimetres from the image's origin."""
     return np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
@@ -74,6 +92,16 @@ def continuous_indices(image: sitk.Image, points_mm: Array) -> Array:
 def patient_points(image: sitk.Image, indices: Array) -> Array:
     """The inverse of `continuous_indices`."""
     return indices[..., ::-1] @ index_to_patient(image).T + image.GetOrigin()
+
+
+def cropped_mask(voxels: Array, grid: sitk.Image) -> sitk.Image:
+    """These voxels (n, 3) of `grid` as a mask, with a margin of two."""
+    low = voxels.min(axis=0) - 2
+    values = np.zeros(voxels.max(axis=0) - low + 3, np.uint8)
+    values[tuple((voxels - low).T)] = 1
+    image = image_on(grid, values)
+    image.SetOrigin(patient_points(grid, low).tolist())
+    return image
 
 
 def box_corners(low: Array, high: Array) -> Array:

@@ -64,7 +64,9 @@ def test_ten_thousand_weak_opinions_neither_underflow_nor_outvote_an_observation
     count = 10_000
     parents = [[]] + [[node - 1 if shape == "chain" else 0] for node in range(1, count)]
     # The first half says one thing and the second half the other, but for a single vote.
-    evidence = {n: np.array([0.01, 0.03] if n <= count // 2 else [0.03, 0.01]) for n in range(1, count)}
+    evidence = {
+        n: np.array([0.01, 0.03] if n <= count // 2 else [0.03, 0.01]) for n in range(1, count)
+    }
     network = Polytree(parents, [COIN] + [COPY] * (count - 1), evidence)
     np.testing.assert_allclose(network.belief(0), [0.25, 0.75], atol=1e-6)
     network.observe(count - 1, 0)

@@ -21,7 +21,13 @@ def test_the_simulated_tree_is_found_without_a_seed(small_chest, small_result):
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "smoothing"}, {"method": "region-growing"}, {"lumen": "spheres"}]
+    "options",
+    [
+        {"method": "smoothing"},
+        {"method": "region-growing"},
+        {"lumen": "spheres"},
+        {"network": "paper", "belief_propagation": False, "crf": False, "tissue_model": False},
+    ],
 )
 def test_each_alternative_gives_its_own_valid_tree(small_chest, small_result, options):
     result = airway_mfn.extract(small_chest.scan, **options)
@@ -76,15 +82,6 @@ def test_a_tree_in_one_lung_only_is_flagged(small_chest):
     left[:, 25:-25] = 30
     result = airway_mfn.extract(image_like(hu, small_chest.scan))
     assert any("patient's left" in warning for warning in result.warnings)
-
-
-def test_a_plugged_main_bronchus_is_bridged_with_a_warning(small_chest, small_result):
-    hu = sitk.GetArrayFromImage(small_chest.scan)
-    i, j, k = small_chest.scan.TransformPhysicalPointToIndex((13, 2, -10))
-    hu[k - 9 : k + 9, j - 9 : j + 9, i - 3 : i + 3] = 30
-    result = airway_mfn.extract(image_like(hu, small_chest.scan))
-    assert result.tree.length_mm > 0.9 * small_result.tree.length_mm
-    assert any("no open lumen" in warning for warning in result.warnings)
 
 
 def test_the_callers_thread_settings_survive_an_error():

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from airway_mfn.inference._mean_field import MeanFieldNetwork, feature_graph
+from airway_mfn.inference._mean_field import (
+    ExtendedMeanFieldNetwork,
+    MeanFieldNetwork,
+    feature_graph,
+)
 
 COMPLETE = list(itertools.combinations(range(4), 2))
 UNEVEN = [(0, 1), (0, 2), (0, 3), (0, 4), (1, 2), (3, 4)]
@@ -72,3 +76,30 @@ def test_the_elbo_rises_layer_by_layer_and_stays_below_the_evidence(seed):
     assert len(elbos) == 11
     assert np.all(np.diff(elbos) > 0)
     assert elbos[-1] < np.logaddexp.reduce(enumerate_states(network, COMPLETE, x)[1])
+
+
+@pytest.mark.parametrize("edges", [COMPLETE, UNEVEN])
+def test_the_extended_network_with_its_term_for_forks_matches_enumeration(edges):
+    _, graph, x, alpha = random_problem(edges, 2)
+    torch.manual_seed(0)
+    network = ExtendedMeanFieldNetwork(3, 6).double().requires_grad_(False)
+    network.symmetry.fill_(0.7)
+    node, affinity = network.node(graph.node).numpy(), network.pair(graph.pair).numpy()[:, 0]
+    states = np.array(list(itertools.product((0, 1), repeat=2 * len(edges))))
+    states = states.reshape(-1, len(edges), 2)
+    potential = 0.7 * (1 - 2 * np.abs(np.diff(states))).sum(axis=(1, 2))
+    potential += (2 * states.prod(axis=2) - 1) @ affinity
+    for number in range(len(x)):
+        degree = states[:, np.array(edges) == number].sum(axis=1)
+        potential += np.append(node[number, :4], 0)[degree] + node[number, 4] * degree
+    q = chances(states, alpha)
+    assert network.elbo(graph, torch.tensor(alpha)).item() == pytest.approx(
+        q @ (potential - np.log(q))
+    )
+    gamma = network.gamma(graph, torch.tensor(alpha))
+    for variable in np.ndindex(alpha.shape):
+        on, off = alpha.copy(), alpha.copy()
+        on[variable], off[variable] = 1, 0
+        assert gamma[variable].item() == pytest.approx(
+            (chances(states, on) - chances(states, off)) @ potential
+        )

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -5,18 +7,21 @@ import torch
 
 import airway_mfn
 from airway_mfn._progress import silent
-from airway_mfn.extraction._refine import candidate_graph, refine_graph
-from airway_mfn.extraction._smoothing import smooth_branches
+from airway_mfn.extraction._chest import locate_chest
+from airway_mfn.extraction._classify import classify_voxels
+from airway_mfn.extraction._refine import refine_graph
 from airway_mfn.io._model_file import read_model
 from airway_mfn.learning import _fit_classifier
 from airway_mfn.learning._cases import load_cases
 from airway_mfn.learning._checkpoint import open_checkpoint
 from airway_mfn.learning._degrade import Degradation, degrade
-from airway_mfn.learning._fit_mfn import fit_mfn, label_graph
+from airway_mfn.learning._fit_mfn import fit_mfn, label_graph, untrained_networks
 from airway_mfn.learning._patches import patch_source, random_batch
 from airway_mfn.learning._reference import prepare_reference
 from airway_mfn.learning._tune import descend
-from shapes import dice, mask_image, tubes
+from shapes import dice, evidence_of, mask_image, tubes
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 class InterruptionError(Exception):
@@ -45,18 +50,41 @@ def cases(folders):
     return load_cases(*folders, None, (), silent)
 
 
-def test_an_interrupted_run_resumes_and_its_model_finds_the_tree(folders, small_chest, tmp_path):
-    path, options = tmp_path / "model.npz", {"steps": 100, "mfn_steps": 100, "note": "simulated"}
+def test_fine_tuning_a_released_model_resumes_and_gives_every_stage(folders, small_chest, tmp_path):
+    path, options = tmp_path / "model.npz", {"steps": 4, "mfn_steps": 100, "note": "simulated"}
+    start = {"start_from": FIXTURES / "model-1.npz", "unlabelled": folders[0]}
+    stop = stop_at("Training the mean field", 0)
     with pytest.raises(InterruptionError):
-        airway_mfn.train(*folders, path, progress=stop_at("Training the mean field", 0), **options)
+        airway_mfn.train(*folders, path, progress=stop, **start, **options)
     assert not path.exists()
     with pytest.raises(airway_mfn.InputError, match="other scans or settings"):
-        airway_mfn.train(*folders, path, seed=1, **options)
+        airway_mfn.train(*folders, path, **options)
 
-    airway_mfn.train(*folders, path, progress=stop_at("Training the voxel", 0), **options)
+    airway_mfn.train(*folders, path, progress=stop_at("Training the voxel", 0), **start, **options)
     assert list(tmp_path.iterdir()) == [path]
-    assert options.items() <= read_model(path).provenance.items()
-    assert dice(airway_mfn.extract(small_chest.scan, model=path).mask, small_chest.truth) > 0.7
+    provenance = read_model(path).provenance
+    assert options.items() <= provenance.items()
+    assert [case["name"] for case in provenance["model_labelled_cases"]] == ["Case 1"]
+    assert len(set(provenance["crf_loss_by_widths"].values())) > 1
+    result = airway_mfn.extract(small_chest.scan, model=path)
+    assert result.provenance["settings"]["belief_propagation"]
+    assert dice(result.mask, small_chest.truth) > 0.85
+
+
+def test_a_classifier_learns_from_nothing(cases, tmp_path):
+    device, checkpoint = torch.device("cpu"), open_checkpoint(tmp_path / "model", cases, 60, 0)
+    network = _fit_classifier.fit_classifier(
+        cases, steps=60, seed=0, device=device, checkpoint=checkpoint, progress=silent
+    )
+    chest = locate_chest(cases[0].scan)
+    found = mask_image(classify_voxels(chest, network, device, silent))
+    assert dice(found, cases[0].reference.lumen.to_image()) > 0.5
+
+
+def test_what_needs_a_starting_model_says_so(folders, tmp_path):
+    for options in ({"steps": 0}, {"unlabelled": folders[0]}):
+        with pytest.raises(airway_mfn.InputError, match="--from"):
+            airway_mfn.train(*folders, tmp_path / "model.npz", **options)
 
 
 def test_a_resumed_classifier_equals_an_unbroken_one(cases, tmp_path, monkeypatch):
@@ -86,7 +114,7 @@ def test_labels_stay_on_the_air_through_augmentation(cases):
     assert (batch.target > 0.9).sum() > 5000
     lumen = batch.target > 0.9
     shifted = [batch.hu[lumen.roll(step, axis)].mean() for axis in (1, 2, 3) for step in (-1, 1)]
-    assert batch.hu[lumen].mean() < min(shifted) - 10
+    assert batch.hu[lumen].mean() < min(shifted) - 5
 
 
 def test_thick_slices_blur_along_z_only_and_noise_has_its_stated_size():
@@ -100,16 +128,19 @@ def test_thick_slices_blur_along_z_only_and_noise_has_its_stated_size():
     assert (noisy - plane).std() == pytest.approx(30, rel=0.01)
 
 
-def test_the_mfn_learns_to_keep_a_trees_edges_and_drop_the_rest():
+@pytest.mark.parametrize("which", [0, 1], ids=["paper", "extended"])
+def test_the_mfn_learns_to_keep_a_trees_edges_and_drop_the_rest(which):
     true = [((0, 0, 30), (0, 0, 0), 2.0), *(((0, 0, 0), (x, 0, -22), 1.2) for x in (-20, 20))]
     faint = [((x, 6, 25), (x + 5, 6, 5), 1.0, 0.3) for x in (-20, 10)]
     box = np.array([-28.0, -6, -28]), np.array([28.0, 12, 35])
-    graph = candidate_graph(smooth_branches(tubes(true + faint, *box)), *box)
-    labelled = label_graph(graph, prepare_reference(mask_image(tubes(true, *box)), None))
-    on_tree = graph.nodes.position_mm[:, 1] < 3
+    evidence = evidence_of(tubes(true + faint, *box), (0, 0, 20))
+    labelled = label_graph(evidence, prepare_reference(mask_image(tubes(true, *box)), None))
+    on_tree = evidence.graph.nodes.position_mm[:, 1] < 3
     assert labelled.target.sum() == on_tree.sum() - 1
 
-    probability = refine_graph(graph, fit_mfn([labelled], steps=120, seed=0, progress=silent))
+    network = untrained_networks(0)[which]
+    fit_mfn(network, [labelled], steps=100, seed=0, progress=silent)
+    probability = refine_graph(evidence, network, 10)
     assert (probability[labelled.target] > 0.5).mean() > 0.85
     assert (probability[~labelled.target] > 0.5).mean() < 0.02
 

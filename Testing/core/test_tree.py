@@ -1,16 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from airway_mfn._settings import Settings
 from airway_mfn.anatomy._centering import centre_tree
 from airway_mfn.anatomy._mask_tree import tree_of_mask
+from airway_mfn.anatomy._spheres import draw_spheres
 from airway_mfn.anatomy._tree import Branch, Tree
-from airway_mfn.extraction._evidence import Evidence
-from airway_mfn.extraction._lumen import draw_spheres
-from airway_mfn.extraction._pipeline import assemble_and_draw
-from airway_mfn.extraction._refine import candidate_graph
-from airway_mfn.extraction._smoothing import smooth_branches
-from shapes import distance_to_segment, tubes
+from airway_mfn.extraction._outline import paying_outline
+from shapes import distance_to_segment, evidence_of, tubes
 
 LOW, HIGH = np.array([-45.0, -12, -55]), np.array([45.0, 22, 50])
 TRACHEA = ((0, 0, 50), (0, 0, 0), 6.0)
@@ -22,14 +21,15 @@ TWIGS = [((x, 0, -22), (x + dx, 0, -45), 1.5) for x in (-18, 18) for dx in (-12,
 def assembled(segments, rejected=lambda points: points[..., 0] > np.inf, trachea=(0, 0, 20)):
     """The tree and lumen, given probabilities that favour short edges inside the tubes."""
     probability = tubes(segments, LOW, HIGH)
-    graph = candidate_graph(smooth_branches(probability), LOW, HIGH)
+    evidence = evidence_of(probability, trachea)
+    graph = evidence.graph
     along = graph.points_along_edges(8)
     inside = (probability.sample(along).min(axis=1) > 0.5) & ~rejected(along).any(axis=1)
     radii = graph.nodes.radius_mm[graph.edges].sum(axis=1)
     edge_probability = np.where(inside, 0.99, 0.01) * np.exp(-((graph.lengths_mm / radii / 2) ** 4))
     in_lung = np.abs(graph.nodes.position_mm[:, 0]) > 8
-    evidence = Evidence(probability, np.array(trachea), graph, in_lung.astype(float))
-    return assemble_and_draw(evidence, edge_probability, 0.3, Settings())
+    evidence = replace(evidence, lung_share=in_lung.astype(float))
+    return paying_outline(evidence, edge_probability, 0.3, Settings())
 
 
 @pytest.mark.parametrize("trachea", [(0, 0, 45), (2, 1, 8)])

@@ -35,6 +35,7 @@ class ctkPathLineEdit(Row):
         str, lambda self: self._edit.text(), lambda self, v: self._edit.setText(v)
     )
     nameFilters = stored("QStringList", "nameFilters", [])
+    filters = stored(int, "filters", 0)
 
     def __init__(self, parent):
         super().__init__(parent, edit := QtWidgets.QLineEdit())

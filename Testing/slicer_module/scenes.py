@@ -1,6 +1,7 @@
 """Ways to look at a scene that do not go through the module's own code."""
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
 import vtk
 
@@ -46,3 +47,11 @@ def save_and_reopen(path):
     slicer.mrmlScene.Clear()
     assert not slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
     assert slicer.mrmlScene.ReadFromMRB(str(path), True)
+
+
+def segmentation_of(mask, folder):
+    """As another tool's file would load: the node, and its segment's ID."""
+    sitk.WriteImage(mask, folder / "Other.seg.nrrd")
+    logic = slicer.modules.segmentations.logic()
+    node = logic.LoadSegmentationFromFile(str(folder / "Other.seg.nrrd"))
+    return node, node.GetSegmentation().GetNthSegmentID(0)

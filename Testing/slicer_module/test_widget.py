@@ -5,12 +5,14 @@ from dataclasses import fields
 
 import pytest
 import slicer
-from scenes import point_list, save_and_reopen, snapshot
+import vtk
+from scenes import point_list, save_and_reopen, segmentation_of, snapshot
 
 from airway_mfn.io._exchange import read_events
 from AirwayMFN import AirwayMFNWidget, Parameters
 from AirwayMFNLib._controls import SELECTORS
 from mrml_runtime import pythonqt
+from shapes import middle, named
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +99,8 @@ def test_cancel_then_fail_then_apply_then_reapply(panel, ui):
     assert sum(curve.GetDisplayVisibility() for curve in curves()) == 3
 
     ui.sensitivity.value = 0.0
+    wait_until(lambda: len(curves()) != count)
+    assert ui.branchList.rowCount == len(curves())
     apply(ui)
     assert 3 <= len(curves()) < count
     assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode") == [segmentation]
@@ -158,3 +162,58 @@ def test_settings_from_a_newer_release_are_named_and_kept(panel, ui):
     apply(ui)
     assert "newer AirwayMFN" in ui.statusLabel.text
     assert (node.GetParameter("formatVersion"), curves()) == ("99", [])
+
+
+def click_at(button, point_lps):
+    """What Slicer's views do in place mode: add a point to the active list."""
+    button.click()
+    application = slicer.app.applicationLogic()
+    assert (
+        application.GetInteractionNode().GetCurrentInteractionMode()
+        == slicer.vtkMRMLInteractionNode.Place
+    )
+    points = slicer.mrmlScene.GetNodeByID(application.GetSelectionNode().GetActivePlaceNodeID())
+    points.AddControlPointWorld(vtk.vtkVector3d(*(point_lps * (-1, -1, 1))))
+    wait_until(lambda: not slicer.mrmlScene.IsNodePresent(points))
+
+
+def test_a_segment_is_analysed_corrected_routed_and_exported_by_buttons(
+    ui, volume, small_chest, true_result, tmp_path
+):
+    def listed():
+        return [ui.branchList.item(row, 1).text() for row in range(ui.branchList.rowCount)]
+
+    def finish(button):
+        button.click()
+        wait_until(lambda: ui.applyButton.enabled)
+
+    assert not ui.treeSection.enabled
+    ui.givenSegmentation.setCurrentNode(segmentation_of(small_chest.truth, tmp_path)[0])
+    finish(ui.analyzeButton)
+    assert listed() == [branch.name or "" for branch in true_result.tree.branches]
+
+    ui.branchList.selectRow(row := listed().index("LB4"))
+    assert slicer.util.getNodesByClass("vtkMRMLPlotSeriesNode")[0].GetName() == f"LB4 ({row})"
+    ui.branchName.currentText = "LB5"
+    ui.renameButton.click()
+    assert listed()[row] == "LB5"
+    ui.undoButton.click()
+    assert (listed()[row], ui.undoButton.enabled) == ("LB4", False)
+
+    lobe = middle(named(true_result, "RML"))
+    click_at(ui.notAirwayButton, lobe)
+    assert "RML" not in listed()
+    click_at(ui.airwayHereButton, middle(named(true_result, "RB4")))
+    assert "RML" in listed()
+    click_at(ui.notAirwayButton, lobe + 300)
+    assert "no branch at the point" in ui.statusLabel.text
+    click_at(ui.routeButton, named(true_result, "RB1").points[-1])
+    assert ui.statusLabel.text.startswith("Trachea > RMB > RUL > RB1")
+
+    ui.splitButton.click()
+    assert slicer.util.getNode(f"{volume.GetName()} airways by lobe")
+    finish(ui.compareButton)
+    assert "missed ones blue" in ui.statusLabel.text
+    ui.exportFolder.currentPath = str(tmp_path / "out")
+    finish(ui.exportButton)
+    assert (tmp_path / "out" / "airways.stl").exists()

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from airway_mfn.anatomy._point_tree import PointTree, with_forks_on_axes, without_spurs
-from airway_mfn.anatomy._tree import Branch, Tree, arc_lengths
+from airway_mfn.anatomy._tree import Branch, Tree, along_polyline, arc_lengths, evenly_spaced
 
 POINT_SPACING_MM = 0.7
 
@@ -35,7 +35,7 @@ def _trachea(points: PointTree, children: list[list[int]]) -> tuple[list[int], l
     Of what leaves the trachea above the carina only a tracheal bronchus stays, which forks in
     turn. A pouch or the oesophagus does not.
     """
-    length = points.tree.subtree_sums(points.step_mm)
+    length = points.subtree_lengths_mm()
     forks = points.tree.subtree_sums(np.array([len(below) > 1 for below in children]))
     trunk = [int(points.tree.order[0])]
     while children[trunk[-1]]:
@@ -71,17 +71,20 @@ def _is_side_branch(
 
 def _branch(points: PointTree, path: list[int], number: int, parent: Branch | None) -> Branch:
     along = arc_lengths(points.position_mm[path])
-    places = np.linspace(0, along[-1], max(round(along[-1] / POINT_SPACING_MM), 1) + 1)
+    places = evenly_spaced(along, POINT_SPACING_MM)
     radii = points.radius_mm[path]
     if parent is not None:
         # The first point lies in the parent, whose width is not this branch's.
         radii[0] = radii[1]
+    # A link is as doubtful as the node that it leads to.
+    beliefs = points.belief[path][np.searchsorted(along, places - 1e-6)]
     return Branch(
         id=number,
         parent=None if parent is None else parent.id,
         generation=0 if parent is None else parent.generation + 1,
         name="Trachea" if parent is None else None,
         belief=float(points.belief[path[1:] or path].mean()),
-        points=np.column_stack([np.interp(places, along, x) for x in points.position_mm[path].T]),
+        points=along_polyline(points.position_mm[path], along, places),
         radii_mm=np.interp(places, along, radii),
+        _point_beliefs=beliefs if points.is_prunable else None,
     )

@@ -10,16 +10,36 @@ from airway_mfn.anatomy._skeleton import skeleton_points
 from airway_mfn.anatomy._tree import Tree
 
 
-def tree_of_mask(mask: Volume, trachea_mm: Array, belief: Volume) -> Tree:
-    """`mask` is one piece. A loop is broken where it is narrowest."""
+def tree_of_mask(mask: Volume, trachea_mm: Array | None, belief: Volume) -> Tree:
+    """`mask` is one piece. A loop is broken where it is narrowest.
+
+    Unless a point in it is given, the trachea is the highest of the wide airways.
+    """
     position = skeleton_points(mask)
-    if not len(position):
-        position = trachea_mm[None]
-    radius = KDTree(_outline(mask)).query(position)[0] - mask.spacing_mm / 4
+    if len(position) < 3:
+        position = _slice_centres(mask)
+    radius = depths_mm(mask, position)
+    if trachea_mm is None:
+        wide = position[radius > 0.55 * radius.max()]
+        trachea_mm = wide[wide[:, 2].argmax()]
     edges = KDTree(position).query_pairs(1.8 * mask.spacing_mm, output_type="ndarray")
     lengths = np.linalg.norm(position[edges[:, 0]] - position[edges[:, 1]], axis=1)
     tree = tree_from_trachea(position, radius, edges, lengths - radius[edges].min(1), trachea_mm)
     return split_into_branches(PointTree(tree, position, radius, belief.sample(position)))
+
+
+def _slice_centres(mask: Volume) -> Array:
+    """Thinning wipes out a straight tube that is an even number of voxels wide."""
+    voxels = true_voxels(mask.values)
+    along = voxels[:, np.ptp(voxels, axis=0).argmax()]
+    return mask.to_points(
+        np.array([voxels[along == place].mean(axis=0) for place in np.unique(along)])
+    )
+
+
+def depths_mm(mask: Volume, points_mm: Array) -> Array:
+    """How far inside the mask each point lies: on a centerline, the radius."""
+    return KDTree(_outline(mask)).query(points_mm)[0] - mask.spacing_mm / 4
 
 
 def _outline(mask: Volume) -> Array:

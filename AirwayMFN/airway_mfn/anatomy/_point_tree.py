@@ -16,12 +16,16 @@ _LEAST_COSINE_GAIN = 0.03
 
 @dataclass(frozen=True)
 class PointTree:
-    """`tree` over nodes with a position, a radius and a belief that they are airway."""
+    """`tree` over nodes with a position, a radius and a belief that they are airway.
+
+    `is_prunable` says that beliefs never rise away from the root, and that doubted nodes remain.
+    """
 
     tree: RootedTree
     position_mm: Array
     radius_mm: Array
     belief: Array
+    is_prunable: bool = False
 
     @property
     def step_mm(self) -> Array:
@@ -29,9 +33,13 @@ class PointTree:
         steps = np.linalg.norm(self.position_mm - self.position_mm[self.tree.parent], axis=1)
         return np.where(self.tree.parent >= 0, steps, 0.0)
 
+    def subtree_lengths_mm(self) -> Array:
+        """Expected lengths, so that a long doubtful limb does not pass for the trunk."""
+        return self.tree.subtree_sums(self.step_mm * (self.belief if self.is_prunable else 1))
+
     def children(self) -> list[list[int]]:
         """Each node's children, the one with the longest subtree first."""
-        length = self.tree.subtree_sums(self.step_mm)
+        length = self.subtree_lengths_mm()
         children: list[list[int]] = [[] for _ in self.radius_mm]
         for node in sorted(self.tree.order[1:].tolist(), key=lambda node: -length[node]):
             children[self.tree.parent[node]].append(node)
@@ -48,7 +56,10 @@ def tree_from_trachea(
     links = edges[tree.edge[tree.order[1:]]]
     wide = (radius_mm[links] > 0.5 * radius_mm[start]).all(axis=1)
     trunk = connected_to(len(position_mm), links[wide], start)
-    return spanning_tree(len(position_mm), edges, costs, int(trunk[position_mm[trunk, 2].argmax()]))
+    # Where the top runs level, start at one of its ends.
+    is_end = np.bincount(links[wide].ravel(), minlength=len(position_mm)) < 2
+    top = trunk[(position_mm[:, 2] + is_end)[trunk].argmax()]
+    return spanning_tree(len(position_mm), edges, costs, int(top))
 
 
 def without_spurs(points: PointTree) -> PointTree:

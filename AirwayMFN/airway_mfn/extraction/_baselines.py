@@ -4,7 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from airway_mfn._volume import ALL_NEIGHBOURS, Array, Volume, bounding_box
-from airway_mfn.extraction._lumen import WALL_PROBABILITY, boundary_at, draw_refined, draw_spheres
+from airway_mfn.anatomy._spheres import draw_spheres
+from airway_mfn.extraction._lumen import WALL_PROBABILITY, boundary_at, draw_refined
 from airway_mfn.inference._tracking import Nodes
 
 _STEPS_PER_LINK = 6
@@ -42,4 +43,4 @@ def _piece_at(lumen: Volume, point_mm: Array) -> Volume:
     lumen.values[seed] = 1
     labels, _ = ndimage.label(lumen.values > 0.5, ALL_NEIGHBOURS)
     lumen.values[(labels != labels[seed]) & (labels > 0)] = 0
-    return lumen.crop(bounding_box(lumen.values > 0.5, margin=2))
+    return lumen.crop(bounding_box(lumen.values > 0.5, margin=4))

@@ -7,8 +7,8 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from airway_mfn._errors import InputError
+from airway_mfn._settings import DEFAULTS, Settings
 from airway_mfn._volume import (
-    AIR_HU,
     WORKING_SPACING_MM,
     Array,
     Volume,
@@ -16,12 +16,10 @@ from airway_mfn._volume import (
     bounds_mm,
     resample,
 )
+from airway_mfn.extraction._calibration import Calibration, calibrate, refined_on_trachea
 from airway_mfn.extraction._trachea import IN_SLICE, air_columns, marked_trachea, require_columns
 
 _COARSE_SPACING_MM = 2.0
-_TISSUE_HU = -400.0
-_GAS_HU = -960.0
-_ROOM_AIR_HU = -930.0
 _MIN_PARENCHYMA_ML = 20.0
 _MARGIN_MM = 8.0
 # About where the larynx begins; the classifier knows nothing of what lies above.
@@ -42,13 +40,19 @@ class Chest:
     lung_high_mm: Array
     trachea_candidates: tuple[Array, ...]
     trachea_is_marked: bool
+    calibration: Calibration
 
 
-def locate_chest(scan: sitk.Image, trachea_mm: Array | None = None) -> Chest:
+def locate_chest(scan: sitk.Image, settings: Settings = DEFAULTS) -> Chest:
+    trachea_mm = None if settings.trachea_mm is None else np.array(settings.trachea_mm)
     scan_low, scan_high = bounds_mm(scan)
-    coarse = _coarse_view(scan)
-    inside = _air_inside_body(coarse.values)
-    lungs = _lungs(coarse.values, inside)
+    raw = resample(scan, scan_low, scan_high, _COARSE_SPACING_MM, outside=np.nan)
+    rough = Calibration()
+    if settings.tissue_model:
+        rough = calibrate(raw.values, settings.tissue_components)
+    coarse = raw.with_values(ndimage.gaussian_filter(rough.to_hounsfield(raw.values.copy()), 0.5))
+    inside = _air_inside_body(coarse.values, rough)
+    lungs = _lungs(coarse.values > rough.gas_hu, inside)
     box = _lung_box(lungs)
     lung_low = coarse.to_points(np.array([side.start for side in box]))
     lung_high = coarse.to_points(np.array([side.stop - 1 for side in box]))
@@ -69,9 +73,12 @@ def locate_chest(scan: sitk.Image, trachea_mm: Array | None = None) -> Chest:
     cropped = coarse.with_values(region).crop(bounding_box(region))
     high = cropped.to_points(np.array(cropped.values.shape))
     high = np.minimum(np.minimum(high, scan_high), (np.inf, np.inf, top_mm))
-    hu = _hounsfield_grid(scan, cropped.origin_mm, high, WORKING_SPACING_MM)
+    calibration = refined_on_trachea(rough, raw, max((*columns, *candidates), key=len))
+    hu = resample(scan, cropped.origin_mm, high, WORKING_SPACING_MM, outside=np.nan)
+    calibration.to_hounsfield(hu.values)
     # Widened into the skin, where partial volume hides it.
-    outside = ndimage.maximum_filter(_open_to_the_side(coarse.values < _ROOM_AIR_HU), 5) & ~inside
+    room = _open_to_the_side(coarse.values < rough.room_air_hu)
+    outside = ndimage.maximum_filter(room, 5) & ~inside
     return Chest(
         hu,
         cropped,
@@ -80,25 +87,13 @@ def locate_chest(scan: sitk.Image, trachea_mm: Array | None = None) -> Chest:
         lung_high,
         candidates,
         trachea_mm is not None,
+        calibration,
     )
 
 
-def _hounsfield_grid(scan: sitk.Image, low_mm: Array, high_mm: Array, spacing_mm: float) -> Volume:
-    volume = resample(scan, low_mm, high_mm, spacing_mm, outside=AIR_HU)
-    # fmax turns NaN into air, along with the scanner's padding.
-    np.fmax(volume.values, AIR_HU, out=volume.values)
-    np.minimum(volume.values, -AIR_HU, out=volume.values)
-    return volume
-
-
-def _coarse_view(scan: sitk.Image) -> Volume:
-    coarse = _hounsfield_grid(scan, *bounds_mm(scan), _COARSE_SPACING_MM)
-    return coarse.with_values(ndimage.gaussian_filter(coarse.values, 0.5))
-
-
-def _air_inside_body(hu: Array) -> Array:
+def _air_inside_body(hu: Array, calibration: Calibration) -> Array:
     """Judged slice by slice, since the airway meets outside air at the mouth or a stoma."""
-    air = hu < _TISSUE_HU
+    air = hu < calibration.tissue_hu
     # The opening removes the table, clothes and tubing, which enclose air of their own.
     solid = ndimage.maximum_filter(ndimage.minimum_filter(~air, (1, 3, 3)), (1, 3, 3))
     pieces, count = ndimage.label(solid)
@@ -107,7 +102,7 @@ def _air_inside_body(hu: Array) -> Array:
     body = pieces == np.bincount(pieces[solid]).argmax()
     # A narrow field of view cuts a lung open at the side; it still lies between front and back.
     between = np.maximum.accumulate(body, 1) & np.maximum.accumulate(body[:, ::-1], 1)[:, ::-1]
-    cut_open = between & (hu > _GAS_HU) & ndimage.minimum_filter(air, (1, 3, 3))
+    cut_open = between & (hu > calibration.gas_hu) & ndimage.minimum_filter(air, (1, 3, 3))
     return air & (~_open_to_the_side(~body) | cut_open)
 
 
@@ -119,10 +114,10 @@ def _open_to_the_side(mask: Array) -> Array:
     return reaches[pieces] & mask
 
 
-def _lungs(hu: Array, inside: Array) -> Array:
+def _lungs(denser_than_gas: Array, inside: Array) -> Array:
     """Pieces rich in parenchyma. Bowel gas is darker throughout, however much there is."""
     pieces, _ = ndimage.label(inside)
-    parenchyma = ndimage.minimum_filter(inside, 3) & (hu > _GAS_HU)
+    parenchyma = ndimage.minimum_filter(inside, 3) & denser_than_gas
     millilitres = np.bincount(pieces[parenchyma], minlength=pieces.max() + 1)
     millilitres = millilitres * _COARSE_SPACING_MM**3 / 1000
     if millilitres.max() < _MIN_PARENCHYMA_ML:

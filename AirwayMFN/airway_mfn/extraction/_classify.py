@@ -24,13 +24,20 @@ def classify_voxels(
     tiles = _tiles(chest)
     for number, tile in enumerate(tiles):
         progress("Classifying voxels", number / len(tiles))
-        hu = torch.from_numpy(_with_halo(chest.hu.values, tile)).to(device)
-        core = tuple(slice(_HALO, _HALO + side.stop - side.start) for side in tile)
-        with torch.inference_mode():
-            probability[tile] = network(hu[None])[0][core].sigmoid().cpu().numpy()
+        probability[tile] = classify_box(chest.hu.values, tile, network, device)
     # Seen through a small window, the air along the skin is much like a trachea.
     probability[_on_working_grid(chest.outside, chest.hu)] = 0
     return chest.hu.with_values(probability)
+
+
+def classify_box(
+    hu: Array, box: tuple[slice, ...], network: VoxelClassifier, device: torch.device
+) -> Array:
+    """`network` is on `device` already."""
+    core = tuple(slice(_HALO, _HALO + side.stop - side.start) for side in box)
+    with torch.inference_mode():
+        logits = network(torch.from_numpy(_with_halo(hu, box)).to(device)[None])
+        return logits[0][core].sigmoid().cpu().numpy()
 
 
 def _on_working_grid(coarse: Volume, fine: Volume) -> Array:
@@ -72,7 +79,10 @@ def _with_halo(hu: Array, tile: tuple[slice, ...]) -> Array:
     """The tile and its surroundings. Edges repeat, so a trachea runs on past the scan's top."""
     inner, padding = [], []
     for side, size in zip(tile, hu.shape, strict=True):
-        start, stop = side.start - _HALO, side.stop + _HALO + -side.stop % SIZE_MULTIPLE
+        start, stop = (
+            side.start - _HALO,
+            side.stop + _HALO + (side.start - side.stop) % SIZE_MULTIPLE,
+        )
         inner.append(slice(max(start, 0), min(stop, size)))
         padding.append((max(-start, 0), max(stop - size, 0)))
     return np.pad(hu[tuple(inner)], padding, mode="edge")

@@ -1,28 +1,42 @@
 """What all three methods start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from airway_mfn._settings import DEFAULTS, Settings
 from airway_mfn._volume import Array, Volume, box_corners
+from airway_mfn.extraction._candidate_graph import CandidateGraph, candidate_graph
 from airway_mfn.extraction._chest import Chest
-from airway_mfn.extraction._refine import CandidateGraph, candidate_graph
+from airway_mfn.extraction._cues import edge_cues, node_cues
+from airway_mfn.extraction._pieces import Pieces, find_pieces, long_edges
 from airway_mfn.inference._tracking import Nodes
 
 _BEYOND_WALL_MM = 4.0
-_LUNG_HU = -400.0
 _DIRECTIONS = np.concatenate([np.eye(3), -np.eye(3), box_corners(-np.ones(3), np.ones(3)) / 3**0.5])
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`lung_share` is how much of each node's surroundings is aerated lung, from 0 to 1."""
+    """`lung_share` is how much of each node's surroundings is aerated lung, from 0 to 1.
+
+    For each edge, `seen` is the probability at points along it, and `is_long` says that it is
+    no nearest-neighbour edge.
+    """
 
     probability: Volume
     trachea_mm: Array
     graph: CandidateGraph
+    pieces: Pieces
     lung_share: Array
+    node_cues: Array
+    edge_cues: Array
+    seen: Array
+    is_long: Array
+
+    @property
+    def unseen_mm(self) -> Array:
+        return self.graph.lengths_mm * (1 - self.seen.mean(axis=1))
 
 
 def gather_evidence(
@@ -32,8 +46,26 @@ def gather_evidence(
     trachea_mm: Array,
     settings: Settings = DEFAULTS,
 ) -> Evidence:
-    reach = nodes.radius_mm + _BEYOND_WALL_MM
-    around = nodes.position_mm[:, None] + reach[:, None, None] * _DIRECTIONS
-    lung = (chest.hu.sample(around) < _LUNG_HU) & (probability.sample(around) < 0.5)
-    graph = candidate_graph(nodes, chest.lung_low_mm, chest.lung_high_mm, settings)
-    return Evidence(probability, trachea_mm, graph, lung.mean(axis=1))
+    near = candidate_graph(nodes, chest.lung_low_mm, chest.lung_high_mm, settings)
+    pieces = find_pieces(near, probability, trachea_mm)
+    graph = replace(near, edges=np.concatenate([near.edges, long_edges(near, pieces)]))
+    share = lung_share(chest, probability, nodes.position_mm, nodes.radius_mm)
+    along = graph.points_along_edges(8)
+    seen = probability.sample(along)
+    return Evidence(
+        probability,
+        trachea_mm,
+        graph,
+        pieces,
+        share,
+        node_cues(graph, pieces, chest.hu, probability, share),
+        edge_cues(graph, pieces, chest.hu.sample(along), seen),
+        seen,
+        is_long=np.arange(len(graph.edges)) >= len(near.edges),
+    )
+
+
+def lung_share(chest: Chest, probability: Volume, points_mm: Array, radii_mm: Array) -> Array:
+    around = points_mm[:, None] + (radii_mm + _BEYOND_WALL_MM)[:, None, None] * _DIRECTIONS
+    aerated = chest.hu.sample(around) < chest.calibration.tissue_hu
+    return (aerated & (probability.sample(around) < 0.5)).mean(axis=1)

@@ -1,6 +1,5 @@
 """The stages in order."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,36 +9,43 @@ import torch
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
 from airway_mfn._settings import Settings
-from airway_mfn._volume import Array, Volume
-from airway_mfn.anatomy._centering import centre_tree
-from airway_mfn.anatomy._mask_tree import tree_of_mask
+from airway_mfn._volume import Array, Volume, patient_points, true_voxels
+from airway_mfn.anatomy._analysis import candidates_of
+from airway_mfn.anatomy._candidates import Candidates
+from airway_mfn.anatomy._centering import with_radii_to
+from airway_mfn.anatomy._obstructions import with_obstructions
+from airway_mfn.anatomy._on_grid import interpolator, scan_sampler, settle_in_voxels
+from airway_mfn.anatomy._plausibility import scan_doubts
+from airway_mfn.anatomy._spheres import nearest_sphere
 from airway_mfn.anatomy._tree import Tree, all_points
-from airway_mfn.extraction._assemble import assemble_tree, node_beliefs
-from airway_mfn.extraction._baselines import draw_smoothed_branches, grow_region
 from airway_mfn.extraction._chest import Chest, locate_chest
 from airway_mfn.extraction._classify import classify_voxels
-from airway_mfn.extraction._evidence import Evidence, gather_evidence
-from airway_mfn.extraction._lumen import WALL_PROBABILITY, boundary_at, draw_refined, draw_spheres
+from airway_mfn.extraction._evidence import gather_evidence
+from airway_mfn.extraction._lumen import draw_core
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._plausibility import doubts
+from airway_mfn.extraction._outline import (
+    baseline_outline,
+    believed_outline,
+    loosened,
+    paying_outline,
+)
 from airway_mfn.extraction._refine import refine_graph
 from airway_mfn.extraction._roi import chest_within, zeroed_outside
-from airway_mfn.extraction._scan_grid import mask_on_scan_grid, settle_in_voxels
+from airway_mfn.extraction._scan_grid import band_and_interior
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.extraction._trachea import choose_trachea
+from airway_mfn.extraction._wall import WallModel, lumen_marginals, read_band
 from airway_mfn.inference._tracking import Nodes
 
-# From one end of the sensitivity scale to the other, the threshold's odds change by e to this.
-_SENSITIVITY_SPAN = 5.0
+_FAINTEST = 0.05
+_HALO_MM = 0.8
 
 
 @dataclass(frozen=True)
 class Airways:
-    """`mask` is on the scan's grid. `edges` and `edge_probability` are the refined graph."""
+    """`edges` and `edge_probability` are the refined graph."""
 
-    tree: Tree
-    mask: sitk.Image
-    warnings: tuple[str, ...]
+    candidates: Candidates
     hu: Volume
     edges: Array
     edge_probability: Array
@@ -57,8 +63,7 @@ def extract_airways(
 
 def find_chest(scan: sitk.Image, settings: Settings, progress: Progress) -> Chest:
     progress("Locating the chest", 0.0)
-    marked = None if settings.trachea_mm is None else np.array(settings.trachea_mm)
-    return chest_within(locate_chest(scan, marked), settings.roi)
+    return chest_within(locate_chest(scan, settings), settings.roi)
 
 
 def airway_probability(
@@ -81,54 +86,55 @@ def trace_airways(
     if len(nodes.mean) < 2:
         raise InputError("no trachea found: nothing in the scan is shaped like an airway")
     evidence = gather_evidence(chest, probability, nodes, trachea, settings)
-    edge_probability = refine_graph(evidence.graph, model.mfn, settings)
-    threshold = _threshold(model, settings)
-    if settings.method == "mfn":
-        tree, lumen = assemble_and_draw(evidence, edge_probability, threshold, settings)
+    edge_probability = refine_graph(evidence, model.network(settings), settings.layers)
+    threshold = loosened(model.thresholds[settings.method], settings)
+    if settings.method != "mfn":
+        tree, lumen = baseline_outline(evidence, threshold, settings)
+    elif settings.belief_propagation and model.belief is not None:
+        tree, lumen = believed_outline(evidence, edge_probability, model.belief, settings)
     else:
-        lumen = baseline_lumen(evidence, threshold, settings)
-        tree = centre_tree(
-            tree_of_mask(lumen.with_values(lumen.values > 0.5), trachea, probability), lumen
-        )
-        if settings.lumen == "spheres" and settings.method == "region-growing":
-            lumen = draw_spheres(probability, *all_points(tree))
+        tree, lumen = paying_outline(evidence, edge_probability, threshold, settings)
     progress("Drawing the lumen", 0.0)
-    tree = settle_in_voxels(tree, scan)
-    mask = mask_on_scan_grid(lumen, tree, scan)
+    tree = with_obstructions(settle_in_voxels(tree, scan), chest.hu.sample, probability.sample)
+    wall = model.wall if settings.crf and settings.lumen == "refined" else None
+    tree, voxels = _on_scan_grid(tree, lumen, scan, chest, probability, wall, settings)
+    warnings = chest.calibration.warnings + scan_doubts(scan)
+    hu = scan_sampler(scan, chest.calibration.to_hounsfield)
+    judged = np.isfinite(edge_probability)
     return Airways(
-        tree, mask, doubts(scan, chest.hu, tree), chest.hu, evidence.graph.edges, edge_probability
+        candidates_of(tree, voxels, scan, hu, _faint(probability, tree), warnings),
+        chest.hu,
+        evidence.graph.edges[judged],
+        edge_probability[judged],
     )
 
 
-def assemble_and_draw(
-    evidence: Evidence, edge_probability: Array, threshold: float, settings: Settings
-) -> tuple[Tree, Volume]:
-    boundary = boundary_at(evidence.probability, WALL_PROBABILITY)
-    tree = centre_tree(assemble_tree(evidence, edge_probability, threshold), boundary)
-    if settings.lumen == "spheres":
-        return tree, draw_spheres(boundary, *all_points(tree))
-    doubted = evidence.graph.nodes.mean[
-        node_beliefs(evidence.graph, edge_probability) < threshold, :4
-    ]
-    return tree, draw_refined(boundary, np.column_stack(all_points(tree)), doubted)
+def _faint(probability: Volume, tree: Tree) -> tuple[Array, Array]:
+    """What the classifier saw off the tree, for a user who finds a branch missing."""
+    voxels = true_voxels(probability.values > _FAINTEST)
+    points = probability.to_points(voxels)
+    clear = nearest_sphere(points, np.column_stack(all_points(tree)))[0] > _HALO_MM
+    return points[clear], probability.values[tuple(voxels[clear].T)]
 
 
-def baseline_lumen(evidence: Evidence, threshold: float, settings: Settings) -> Volume:
-    if settings.method == "region-growing":
-        return grow_region(evidence.probability, evidence.trachea_mm, threshold)
-    return draw_smoothed_branches(
-        evidence.graph.nodes,
-        evidence.probability,
-        evidence.trachea_mm,
-        threshold,
-        spheres=settings.lumen == "spheres",
-    )
-
-
-def _threshold(model: Model, settings: Settings) -> float:
-    """The method's tuned threshold, loosened as sensitivity rises."""
-    tuned = model.thresholds[settings.method]
-    looser = math.exp(_SENSITIVITY_SPAN * (settings.sensitivity - 0.5))
-    if settings.method == "smoothing":
-        return tuned * math.sqrt(looser)
-    return tuned / (tuned + (1 - tuned) * looser)
+def _on_scan_grid(
+    tree: Tree,
+    lumen: Volume,
+    scan: sitk.Image,
+    chest: Chest,
+    probability: Volume,
+    wall: WallModel | None,
+    settings: Settings,
+) -> tuple[Tree, Array]:
+    """The lumen's voxels. The CRF also moves the radii out to the physical wall."""
+    voxels, interior = band_and_interior(lumen, scan)
+    if wall is None or not len(voxels):
+        inside = lumen.sample(patient_points(scan, voxels)) > 0.5
+        return tree, np.concatenate([voxels[inside], interior])
+    band = read_band(voxels, scan, chest.calibration, chest.hu, probability)
+    marginals = lumen_marginals(band, wall, settings.crf_iterations)
+    # Smoothing would erase a branch one voxel wide, and a bridge shows no lumen at all.
+    core = draw_core(probability, *all_points(tree)).sample(band.points_mm)
+    inside = np.maximum(marginals[settings.wall], core) > 0.5
+    tree = with_radii_to(interpolator(scan, voxels, marginals["physical"], interior), tree)
+    return tree, np.concatenate([voxels[inside], interior])

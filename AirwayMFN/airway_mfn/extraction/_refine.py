@@ -1,77 +1,58 @@
-"""Graph refinement: the mean field network on the nodes' nearest-neighbour graph."""
-
-from dataclasses import dataclass
+"""Graph refinement: a mean field network gives each candidate edge a probability."""
 
 import numpy as np
 import torch
 
-from airway_mfn._settings import DEFAULTS, Settings
 from airway_mfn._volume import Array
-from airway_mfn.inference._graph import nearest_neighbour_edges
-from airway_mfn.inference._mean_field import FeatureGraph, MeanFieldNetwork, feature_graph
-from airway_mfn.inference._tracking import Nodes
-
-FEATURES = 14
-
-# Typical log variances, in radii. Subtracting them only conditions the optimisation.
-_USUAL_LOG_VARIANCE = np.array([-3.3, -3.3, -3.3, -4.0, -3.8, -3.8, -3.8])
-
-
-@dataclass(frozen=True)
-class CandidateGraph:
-    """`features` (nodes, 14) is what the network sees of each node."""
-
-    nodes: Nodes
-    features: Array
-    edges: Array
-
-    @property
-    def lengths_mm(self) -> Array:
-        ends = self.nodes.position_mm[self.edges]
-        return np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
-
-    def points_along_edges(self, count: int) -> Array:
-        """(edges, count, 3), evenly spread between the ends."""
-        start, end = np.moveaxis(self.nodes.position_mm[self.edges][:, :, None], 1, 0)
-        return start + (end - start) * ((np.arange(count) + 0.5) / count)[:, None]
+from airway_mfn.extraction._candidate_graph import CandidateGraph
+from airway_mfn.extraction._cues import EDGE_CUES, NODE_CUES
+from airway_mfn.extraction._evidence import Evidence
+from airway_mfn.inference._mean_field import (
+    ExtendedMeanFieldNetwork,
+    FeatureGraph,
+    MeanField,
+    feature_graph,
+)
 
 
-def candidate_graph(
-    nodes: Nodes, lung_low_mm: Array, lung_high_mm: Array, settings: Settings = DEFAULTS
-) -> CandidateGraph:
-    """Positions are taken within the lungs' box, so that the scan's origin cannot matter."""
-    position = (nodes.position_mm - lung_low_mm) / (lung_high_mm - lung_low_mm) - 0.5
-    log_radius = np.log(nodes.radius_mm)[:, None]
-    log_variance = np.log(nodes.variance) - 2 * log_radius * (np.arange(7) < 4)
-    features = [position, log_radius, nodes.mean[:, 4:], log_variance - _USUAL_LOG_VARIANCE]
-    edges = nearest_neighbour_edges(nodes.position_mm, settings.neighbours)
-    return CandidateGraph(nodes, np.column_stack(features).astype(np.float32), edges)
+def extended_network() -> ExtendedMeanFieldNetwork:
+    return ExtendedMeanFieldNetwork(NODE_CUES, EDGE_CUES + 2 * NODE_CUES)
 
 
-def network_input(graph: CandidateGraph, chosen: Array | None = None) -> FeatureGraph:
-    """The terms of Eqs. 2 and 3, for the whole graph or the nodes marked in `chosen`."""
-    chosen = np.ones(len(graph.features), bool) if chosen is None else chosen
-    edges = graph.edges[chosen[graph.edges].all(axis=1)]
-    first, second = graph.features[edges[:, 0]], graph.features[edges[:, 1]]
-    # A tube's direction has no sign: a pair's are turned to agree, and a node's is made positive.
-    second[:, 4:7] *= np.where((first * second)[:, 4:7].sum(axis=1, keepdims=True) < 0, -1, 1)
-    node = graph.features[chosen]
+def candidate_edges(evidence: Evidence, network: MeanField) -> Array:
+    """Which edges this network judges: the paper's has only the nearest neighbours."""
+    return ~evidence.is_long | isinstance(network, ExtendedMeanFieldNetwork)
+
+
+def network_input(evidence: Evidence, network: MeanField, edges: Array) -> FeatureGraph:
+    """The sub-graph of the edges marked in `edges`."""
+    ends = evidence.graph.edges[edges]
+    nodes, renumbered = np.unique(ends.ravel(), return_inverse=True)
+    if isinstance(network, ExtendedMeanFieldNetwork):
+        first, second = evidence.node_cues[ends.T]
+        pair = evidence.edge_cues[edges], np.minimum(first, second), np.maximum(first, second)
+        return feature_graph(renumbered.reshape(-1, 2), evidence.node_cues[nodes], *pair)
+    # A tube's direction has no sign, so a node's is made positive.
+    node = evidence.graph.features[nodes]
     node[:, 4:7] = np.abs(node[:, 4:7])
+    return feature_graph(renumbered.reshape(-1, 2), node, *_paper_pairs(evidence.graph, ends))
+
+
+def _paper_pairs(graph: CandidateGraph, ends: Array) -> tuple[Array, Array]:
+    """The terms of Eq. 3, with each pair's directions turned to agree."""
+    first, second = graph.features[ends.T]
+    second[:, 4:7] *= np.where((first * second)[:, 4:7].sum(axis=1, keepdims=True) < 0, -1, 1)
     difference = np.abs(first - second)
-    position, radius = graph.nodes.position_mm[edges], graph.nodes.radius_mm[edges]
+    position, radius = graph.nodes.position_mm[ends], graph.nodes.radius_mm[ends]
     difference[:, :3] = np.abs(position[:, 0] - position[:, 1]) / radius.sum(axis=1)[:, None]
-    return feature_graph((np.cumsum(chosen) - 1)[edges], node, difference, first * second)
+    return difference, first * second
 
 
-def refine_graph(
-    graph: CandidateGraph, network: MeanFieldNetwork, settings: Settings = DEFAULTS
-) -> Array:
-    """Each candidate edge's probability: the mean of its two directions' after the last layer."""
+def refine_graph(evidence: Evidence, network: MeanField, layers: int) -> Array:
+    """The mean of each edge's two directions after the last layer; NaN for no candidate."""
+    edges = candidate_edges(evidence, network)
+    probability = np.full(len(edges), np.nan)
     with torch.inference_mode():
-        return (
-            network(network_input(graph), settings.layers)[-1]
-            .double()
-            .sigmoid()
-            .mean(dim=1)
-            .numpy()
-        )
+        logits = network(network_input(evidence, network, edges), layers)[-1]
+        probability[edges] = logits.double().sigmoid().mean(dim=1).numpy()
+    return probability

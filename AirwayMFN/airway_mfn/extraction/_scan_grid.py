@@ -1,7 +1,5 @@
 """Carry the lumen from the working grid to the scan's own."""
 
-from dataclasses import replace
-
 import numpy as np
 import SimpleITK as sitk
 
@@ -12,64 +10,38 @@ from airway_mfn._volume import (
     bounds_mm,
     box_corners,
     continuous_indices,
-    largest_piece,
     patient_points,
+    true_voxels,
 )
-from airway_mfn.anatomy._tree import Tree, all_points, arc_lengths
 
-# tree.json rounds to a micrometre; a point this far from a voxel's face cannot change voxel.
-_CLEAR_OF_FACE = 0.49
-
-
-def settle_in_voxels(tree: Tree, scan: sitk.Image) -> Tree:
-    """Nudge points into the scan and off voxel faces, so that each has one voxel beyond doubt."""
-    last = np.array(scan.GetSize()[::-1]) - 1
-
-    def settled(points_mm: Array) -> Array:
-        indices = continuous_indices(scan, points_mm).clip(0, last)
-        voxels = np.rint(indices)
-        return patient_points(
-            scan, voxels + (indices - voxels).clip(-_CLEAR_OF_FACE, _CLEAR_OF_FACE)
-        )
-
-    return Tree(branches=tuple(replace(b, points=settled(b.points)) for b in tree.branches))
+_OFFSETS = np.array(list(np.ndindex(5, 5, 5))) - 2
+_BAND, _INTERIOR = 1, 2
 
 
-def mask_on_scan_grid(lumen: Volume, tree: Tree, scan: sitk.Image) -> sitk.Image:
-    """One 26-connected piece that holds every centerline, however thick the slices."""
-    lumen = lumen.crop(bounding_box(lumen.values > 0, margin=3))
-    image = lumen.with_values(lumen.values.astype(np.float32)).to_image()
-    last = np.array(scan.GetSize()[::-1]) - 1
-    extremes = np.concatenate([box_corners(*bounds_mm(image)), all_points(tree)[0]])
-    extremes = continuous_indices(scan, extremes).clip(0, last)
-    low, high = np.floor(extremes.min(axis=0)), np.ceil(extremes.max(axis=0)) + 1
-    box = tuple(map(slice, low.astype(int).tolist(), high.astype(int).tolist()))
+def band_and_interior(lumen: Volume, scan: sitk.Image) -> tuple[Array, Array]:
+    """The scan's voxels (n, 3) within about 1.3 mm of the lumen's surface, and those further in."""
+    inside = lumen.values > 0.5
+    cropped = lumen.with_values(inside).crop(bounding_box(inside))
+    zones = np.pad(cropped.values, 3).view(np.uint8)
+    flat, steps, reach = zones.ravel(), _OFFSETS @ zones.strides, np.linalg.norm(_OFFSETS, axis=1)
+    voxels = np.flatnonzero(zones)
+    surface = voxels[~flat[voxels + steps[reach == 1, None]].all(axis=0)]
+    flat[surface + steps[reach < 2.3, None]] = _BAND
+    flat[voxels] = _INTERIOR
+    flat[surface + steps[reach < 1.5, None]] = _BAND
+    image = Volume(zones, cropped.origin_mm - 3 * lumen.spacing_mm, lumen.spacing_mm).to_image()
+    corners = continuous_indices(scan, box_corners(*bounds_mm(image)))
+    corners = corners.clip(0, np.array(scan.GetSize()[::-1]) - 1)
+    low, high = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)) + 1
     resampled = sitk.Resample(
         image,
         size=(high - low)[::-1].astype(int).tolist(),
+        interpolator=sitk.sitkNearestNeighbor,
         outputOrigin=patient_points(scan, low).tolist(),
         outputSpacing=scan.GetSpacing(),
         outputDirection=scan.GetDirection(),
     )
-    values = np.zeros(last + 1, np.uint8)
-    values[box] = sitk.GetArrayViewFromImage(resampled) > 0.5
-    values[tuple(_centerline_voxels(tree, scan).T)] = 1
-    values[box] = largest_piece(values[box] > 0)
-    mask = sitk.GetImageFromArray(values)
-    mask.CopyInformation(scan)
-    return mask
-
-
-def _centerline_voxels(tree: Tree, scan: sitk.Image) -> Array:
-    voxels = []
-    for branch in tree.branches:
-        points = branch.points
-        if branch.parent is not None:
-            # A tracheal bronchus starts beside its parent's course, not at its end.
-            above = tree.branches[branch.parent].points
-            points = np.vstack([above[np.linalg.norm(above - points[0], axis=1).argmin()], points])
-        indices = continuous_indices(scan, points)
-        along = arc_lengths(indices)
-        places = np.concatenate([np.arange(0, along[-1], 0.2), along])
-        voxels.append(np.column_stack([np.interp(places, along, axis) for axis in indices.T]))
-    return np.rint(np.concatenate(voxels)).astype(np.intp)
+    on_scan = sitk.GetArrayViewFromImage(resampled)
+    found = true_voxels(on_scan > 0)
+    in_band = on_scan[tuple(found.T)] == _BAND
+    return low + found[in_band], low + found[~in_band]

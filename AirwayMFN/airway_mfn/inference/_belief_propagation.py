@@ -10,7 +10,7 @@ import numpy as np
 
 from airway_mfn._volume import Array
 
-_log_sum = np.logaddexp.reduce
+_FEW = 64
 
 
 class LoopError(ValueError):
@@ -42,7 +42,9 @@ class Polytree:
             for parent in above:
                 self._children[parent].append(node)
         with np.errstate(divide="ignore"):
-            self._tables = [np.log(table) for table in tables]
+            # Nodes often share a table.
+            logarithms = {key: np.log(table) for key, table in {id(t): t for t in tables}.items()}
+        self._tables = [logarithms[id(table)] for table in tables]
         self._evidence = [np.zeros(table.shape[-1]) for table in tables]
         for node, likelihood in (evidence or {}).items():
             self._evidence[node] = self._log_likelihood(node, likelihood)
@@ -57,7 +59,7 @@ class Polytree:
             if start not in self._log_beliefs:
                 order = self._outward_from(start)
                 for node, towards in reversed(order[1:]):
-                    self._send(node, [towards])
+                    self._send(node, [towards], upward=True)
                 self._distribute(order)
 
     def belief(self, node: int) -> Array:
@@ -101,11 +103,15 @@ class Polytree:
 
     def _distribute(self, order: list[tuple[int, int]]) -> None:
         for node, towards in order:
-            self._log_beliefs[node] = _normalised(self._send(node, self._onward(node, towards)), node)
+            self._log_beliefs[node] = _normalised(
+                self._send(node, self._onward(node, towards)), node
+            )
 
-    def _send(self, node: int, receivers: list[int]) -> Array:
+    def _send(self, node: int, receivers: list[int], *, upward: bool = False) -> Array:
         """Send each receiver what the node has heard from all others; return ln(pi · lambda)."""
-        children, pi = self._children[node], self._pi(node)
+        children = self._children[node]
+        # On the way up to a parent, pi is of no use yet.
+        pi = self._evidence[node] if upward and receivers[0] not in children else self._pi(node)
         heard = [self._messages[child, node] for child in children]
         # Sums from both ends leave one child out without subtracting minus infinity.
         before = [self._evidence[node]]
@@ -132,8 +138,21 @@ class Polytree:
         joint = self._tables[node]
         for axis, parent in enumerate(self._parents[node]):
             if parent != leave_out:
-                joint = joint + self._messages[parent, node].reshape(-1, *[1] * (joint.ndim - axis - 1))
+                joint = joint + self._messages[parent, node].reshape(
+                    -1, *[1] * (joint.ndim - axis - 1)
+                )
         return joint
+
+
+def _log_sum(values: Array, axis: int = 0) -> Array:
+    if values.size <= _FEW:
+        return np.logaddexp.reduce(values, axis)
+    top = values.max(axis, keepdims=True)
+    # Large tables are mostly zeros, whose exponentials are slow and needless.
+    terms = np.exp(
+        values - np.maximum(top, -1e300), out=np.zeros_like(values), where=values > -np.inf
+    )
+    return top.squeeze(axis) + np.log(np.maximum(terms.sum(axis), 1))
 
 
 def _normalised(log_values: Array, node: int) -> Array:

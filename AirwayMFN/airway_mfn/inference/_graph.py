@@ -34,6 +34,13 @@ class RootedTree:
             sums[node] = sums[self.parent[node]] + values[node]
         return sums
 
+    def path_minima(self, values: Array) -> Array:
+        """The least value on the way from the root to each node of the tree."""
+        minima, parent = values.tolist(), self.parent.tolist()
+        for node in self.order[1:].tolist():
+            minima[node] = min(minima[node], minima[parent[node]])
+        return np.array(minima)
+
     def without(self, cut: Array) -> "RootedTree":
         """The tree less the nodes marked in `cut` and their descendants. The root stays."""
         kept = np.zeros(len(self.parent), bool)
@@ -53,9 +60,20 @@ def nearest_neighbour_edges(points: Array, count: int) -> Array:
     if len(points) < 2:
         return np.zeros((0, 2), np.intp)
     _, nearest = KDTree(points).query(points, np.arange(1, min(count + 1, len(points)) + 1))
-    own = np.arange(len(points))[:, None]
-    keys = np.minimum(own, nearest) * len(points) + np.maximum(own, nearest)
-    return np.column_stack(np.divmod(np.unique(keys[nearest != own]), len(points)))
+    own = np.repeat(np.arange(len(points)), nearest.shape[1])
+    return unique_edges(len(points), np.column_stack([own, nearest.ravel()]))
+
+
+def touching_voxels(voxels: Array) -> Array:
+    """The pairs of voxels (n, 3), given in array order, that share a face, an edge or a corner."""
+    sides = voxels.max(axis=0) + 2
+    strides = np.array([sides[1] * sides[2], sides[2], 1])
+    keys, pairs = voxels @ strides, []
+    for step in (np.array(list(np.ndindex(3, 3, 3)))[14:] - 1) @ strides:
+        other = np.searchsorted(keys, keys + step).clip(max=len(keys) - 1)
+        own = np.flatnonzero(keys[other] == keys + step)
+        pairs.append(np.column_stack([own, other[own]]))
+    return np.concatenate(pairs)
 
 
 def spanning_forest(node_count: int, edges: Array, costs: Array) -> Array:
@@ -82,6 +100,19 @@ def connected_to(node_count: int, edges: Array, node: int) -> Array:
     """Indices of the nodes in `node`'s component."""
     matrix = _matrix(node_count, edges, np.ones(len(edges)))
     return csgraph.breadth_first_order(matrix, node, False, return_predecessors=False)
+
+
+def components(node_count: int, edges: Array) -> Array:
+    """A label for each node, the same for those that the edges connect."""
+    matrix = _matrix(node_count, edges, np.ones(len(edges)))
+    return csgraph.connected_components(matrix, directed=False)[1].astype(np.intp)
+
+
+def unique_edges(node_count: int, edges: Array) -> Array:
+    """Each pair of different nodes once, lower node first."""
+    edges = edges[edges[:, 0] != edges[:, 1]].astype(np.int64)
+    keys = np.unique(edges.min(axis=1) * node_count + edges.max(axis=1))
+    return np.column_stack(np.divmod(keys, node_count))
 
 
 def _matrix(node_count: int, edges: Array, values: Array) -> csr_matrix:

@@ -165,7 +165,9 @@ def _posterior(counts: Array, rate: Array, alpha: Array) -> Mixture:
         diagonal = count * zeta(2, alpha) + _PRIOR_SHAPE / alpha**2
         slack = 1 / (count * zeta(2, total)) - (1 / diagonal).sum(axis=1, keepdims=True)
         change = (excess + (excess / diagonal).sum(axis=1, keepdims=True) / slack) / diagonal
-        alpha = alpha * (1 + change / np.maximum(2 * np.abs(change / alpha).max(1), 1)[:, None] / alpha)
+        alpha = alpha * (
+            1 + change / np.maximum(2 * np.abs(change / alpha).max(1), 1)[:, None] / alpha
+        )
     return Mixture(alpha * rate, rate, counts)
 
 
@@ -175,7 +177,8 @@ def _first_guess(shares: Array, components: int) -> Mixture:
     Centres start evenly over the first feature's range, so that a small distant class gets one.
     """
     roots = np.exp(shares.T / 2)
-    levels = np.linspace(*np.percentile(roots[:, 0], (0.5, 99.5)), components)
+    low, high = np.percentile(roots[:, 0], (0.5, 99.5))
+    levels = np.linspace(low, high, components)
     centres = roots[np.abs(roots[:, :1] - levels).argmin(axis=0)]
     for _ in range(8):
         labels, _ = vq(roots, centres, check_finite=False)

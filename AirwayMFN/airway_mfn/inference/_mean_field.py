@@ -23,15 +23,14 @@ _FIRST_LOGIT = math.log(2 / 8)
 class FeatureGraph:
     """`ends` and `slots` are (edges, 2): each edge's nodes and its flat places in (slots, nodes).
 
-    `node` is x_i; `difference` and `product` are each edge's |x_i - x_j| and x_i x_j.
+    `node` and `pair` are what the potentials see of each node and each edge.
     """
 
     ends: Tensor
     slots: Tensor
     width: int
     node: Tensor
-    difference: Tensor
-    product: Tensor
+    pair: Tensor
 
     def by_node(self, values: Tensor) -> Tensor:
         """(edges, 2) to (slots, nodes)."""
@@ -39,7 +38,7 @@ class FeatureGraph:
         return padded.index_put((self.slots,), values).reshape(self.width, len(self.node))
 
 
-def feature_graph(edges: Array, node: Array, difference: Array, product: Array) -> FeatureGraph:
+def feature_graph(edges: Array, node: Array, *pair: Array) -> FeatureGraph:
     owners = edges.ravel()
     degrees = np.bincount(owners, minlength=len(node))
     ranks = np.argsort(np.argsort(owners, kind="stable")) - (np.cumsum(degrees) - degrees)[owners]
@@ -48,34 +47,86 @@ def feature_graph(edges: Array, node: Array, difference: Array, product: Array) 
         slots=torch.from_numpy((ranks * len(node) + owners).reshape(-1, 2).astype(np.int64)),
         width=int(degrees.max(initial=1)),
         node=torch.from_numpy(node),
-        difference=torch.from_numpy(difference),
-        product=torch.from_numpy(product),
+        pair=torch.from_numpy(np.hstack(pair)),
     )
 
 
-def _running_degrees(alpha: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Probabilities of 0, 1 and 2 edges among the first k slots, for k from 0 to all of them.
+@dataclass(frozen=True)
+class Potentials:
+    """`degree` (degrees, nodes) scores 0, 1, … edges at a node, and `bias` each edge it has.
+
+    `symmetry` is the paper's lambda, and `affinity` each edge's data term in Eq. 3.
+    """
+
+    degree: Tensor
+    bias: Tensor
+    symmetry: Tensor
+    affinity: Tensor
+
+
+def _running_degrees(alpha: Tensor, degrees: int) -> Tensor:
+    """Probabilities of 0, 1, … edges among the first k slots, as (slots + 1, degrees, …).
 
     The Poisson binomial recurrence, because the paper's odds alpha / (1 - alpha) overflow.
     """
-    rows = [(torch.ones_like(alpha[0]), torch.zeros_like(alpha[0]), torch.zeros_like(alpha[0]))]
-    for on, off in zip(alpha.unbind(), (1 - alpha).unbind(), strict=True):
-        none, one, two = rows[-1]
-        rows.append((none * off, (one * off).addcmul(none, on), (two * off).addcmul(one, on)))
-    none, one, two = (torch.stack(column) for column in zip(*rows, strict=True))
-    return none, one, two
+    zero = torch.zeros_like(alpha[:1])
+    rows = [torch.cat([zero + 1, *[zero] * (degrees - 1)])]
+    for on in alpha.unbind():
+        rows.append(rows[-1].lerp(torch.cat([zero, rows[-1][:-1]]), on))
+    return torch.stack(rows)
 
 
-def _degrees_of_the_others(alpha: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For each slot, the probabilities that its node's other slots hold 0, 1 and 2 edges."""
-    both_ways = _running_degrees(torch.stack([alpha, alpha.flip(0)], dim=1))
-    a0, a1, a2 = (degree[:-1, 0] for degree in both_ways)
-    b0, b1, b2 = (degree[:-1, 1].flip(0) for degree in both_ways)
-    return a0 * b0, a0 * b1 + a1 * b0, a0 * b2 + a1 * b1 + a2 * b0
+def _gamma(graph: FeatureGraph, terms: Potentials, alpha: Tensor) -> Tensor:
+    slots, degrees = graph.by_node(alpha), len(terms.degree)
+    both_ways = _running_degrees(torch.stack([slots, slots.flip(0)], dim=1), degrees)[:-1]
+    before, after = both_ways[:, :, 0].unbind(1), both_ways[:, :, 1].flip(0).unbind(1)
+    # What one more edge gains, given how many the slots before and after hold.
+    gains = (torch.cat([terms.degree[1:], 0 * terms.degree[:1]]) - terms.degree).unbind()
+    degree = torch.zeros_like(slots)
+    for first in range(degrees):
+        for second in range(degrees - first):
+            degree = degree.addcmul(before[first] * gains[first + second], after[second])
+    reverse = alpha.flip(1)
+    return (
+        degree.flatten()[graph.slots]
+        + terms.bias[graph.ends]
+        + (4 * reverse - 2) * terms.symmetry
+        + 2 * reverse * terms.affinity[:, None]
+    )
 
 
-class MeanFieldNetwork(nn.Module):
-    """The parameters of Eqs. 2 and 3, shared by all layers; `symmetry` is the paper's lambda."""
+class MeanField(nn.Module):
+    """Mean field updates unrolled as layers that share one set of potentials."""
+
+    def potentials(self, graph: FeatureGraph) -> Potentials:
+        raise NotImplementedError
+
+    def forward(self, graph: FeatureGraph, layers: int) -> list[Tensor]:
+        """The logits of alpha (edges, 2) at the start and after each layer."""
+        terms = self.potentials(graph)
+        logits = [torch.full(graph.ends.shape, _FIRST_LOGIT, dtype=graph.node.dtype)]
+        for _ in range(layers):
+            logits.append(_gamma(graph, terms, logits[-1].sigmoid()).lerp(logits[-1], _DAMPING))
+        return logits
+
+    def gamma(self, graph: FeatureGraph, alpha: Tensor) -> Tensor:
+        """Eq. 7: what switching each variable on adds to the expected log potential."""
+        return _gamma(graph, self.potentials(graph), alpha)
+
+    def elbo(self, graph: FeatureGraph, alpha: Tensor) -> Tensor:
+        """Eq. 17 without the constant ln Z, each pair potential counted once."""
+        terms = self.potentials(graph)
+        degrees = _running_degrees(graph.by_node(alpha), len(terms.degree))[-1]
+        nodes = (terms.degree * degrees).sum() + (terms.bias[graph.ends] * alpha).sum()
+        both = alpha[:, 0] * alpha[:, 1]
+        pairs = terms.symmetry * (1 - 2 * alpha.sum(dim=1) + 4 * both)
+        pairs = pairs + (2 * both - 1) * terms.affinity
+        entropy = -torch.xlogy(alpha, alpha) - torch.xlogy(1 - alpha, 1 - alpha)
+        return nodes + pairs.sum() + entropy.sum()
+
+
+class MeanFieldNetwork(MeanField):
+    """The paper's linear potentials, Eqs. 2 and 3. A pair is |x_i - x_j| and then x_i x_j."""
 
     def __init__(self, features: int) -> None:
         super().__init__()
@@ -85,35 +136,20 @@ class MeanFieldNetwork(nn.Module):
         self.eta = nn.Parameter(torch.zeros(features))
         self.nu = nn.Parameter(torch.zeros(features))
 
-    def forward(self, graph: FeatureGraph, layers: int) -> list[Tensor]:
-        """The logits of alpha (edges, 2) at the start and after each layer."""
-        logits = [torch.full(graph.ends.shape, _FIRST_LOGIT, dtype=graph.node.dtype)]
-        for _ in range(layers):
-            logits.append(self.gamma(graph, logits[-1].sigmoid()).lerp(logits[-1], _DAMPING))
-        return logits
+    def potentials(self, graph: FeatureGraph) -> Potentials:
+        affinity = graph.pair @ torch.cat([self.eta, self.nu])
+        return Potentials(self.beta[:, None], graph.node @ self.a, self.symmetry, affinity)
 
-    def gamma(self, graph: FeatureGraph, alpha: Tensor) -> Tensor:
-        """Eq. 7: what switching each variable on adds to the expected log potential."""
-        none, one, two = _degrees_of_the_others(graph.by_node(alpha))
-        beta0, beta1, beta2 = self.beta.unbind()
-        degree = (beta1 - beta0) * none + (beta2 - beta1) * one - beta2 * two
-        reverse = alpha.flip(1)
-        return (
-            degree.flatten()[graph.slots]
-            + (graph.node @ self.a)[graph.ends]
-            + (4 * reverse - 2) * self.symmetry
-            + 2 * reverse * self._affinity(graph)[:, None]
-        )
 
-    def elbo(self, graph: FeatureGraph, alpha: Tensor) -> Tensor:
-        """Eq. 17 without the constant ln Z, each pair potential counted once."""
-        degrees = torch.stack([rows[-1].sum() for rows in _running_degrees(graph.by_node(alpha))])
-        nodes = self.beta @ degrees + ((graph.node @ self.a)[graph.ends] * alpha).sum()
-        both = alpha[:, 0] * alpha[:, 1]
-        pairs = self.symmetry * (1 - 2 * alpha.sum(dim=1) + 4 * both)
-        pairs = pairs + (2 * both - 1) * self._affinity(graph)
-        entropy = -torch.xlogy(alpha, alpha) - torch.xlogy(1 - alpha, 1 - alpha)
-        return nodes + pairs.sum() + entropy.sum()
+class ExtendedMeanFieldNetwork(MeanField):
+    """Small networks give the potentials, and a node may ask for three edges, as a fork does."""
 
-    def _affinity(self, graph: FeatureGraph) -> Tensor:
-        return graph.difference @ self.eta + graph.product @ self.nu
+    def __init__(self, node_features: int, pair_features: int) -> None:
+        super().__init__()
+        self.node = nn.Sequential(nn.Linear(node_features, 16), nn.Tanh(), nn.Linear(16, 5))
+        self.pair = nn.Sequential(nn.Linear(pair_features, 24), nn.Tanh(), nn.Linear(24, 1))
+        self.symmetry = nn.Parameter(torch.zeros(()))
+
+    def potentials(self, graph: FeatureGraph) -> Potentials:
+        node = self.node(graph.node).T
+        return Potentials(node[:4], node[4], self.symmetry, self.pair(graph.pair)[:, 0])

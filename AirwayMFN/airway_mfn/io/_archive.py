@@ -1,5 +1,6 @@
 """Versioned archives of arrays with a JSON header: NumPy's .npz, read without pickle."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -16,22 +17,42 @@ from airway_mfn.io._staging import staged_folder
 _HEADER = "header.json"
 
 
+def pack_archive(
+    kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> bytes:
+    text = json.dumps({"format": f"airway-mfn {kind}", "format_version": version, **header})
+    members: dict[str, Any] = {_HEADER: np.frombuffer(text.encode(), np.uint8), **arrays}
+    np.savez_compressed(content := io.BytesIO(), **members)
+    return content.getvalue()
+
+
 def write_archive(
     path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> None:
-    text = json.dumps({"format": f"airway-mfn {kind}", "format_version": version, **header})
-    members: dict[str, Any] = {_HEADER: np.frombuffer(text.encode(), np.uint8), **arrays}
-    with staged_folder(path.parent) as staging, (staging / path.name).open("wb") as file:
-        np.savez_compressed(file, **members)
+    with staged_folder(path.parent) as staging:
+        (staging / path.name).write_bytes(pack_archive(kind, version, header, arrays))
 
 
 def read_archive(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The header and the arrays of an archive whose version is at most `newest`."""
+    return unpack_archive(read_content(path, kind), str(path), kind, newest)
+
+
+def read_content(path: Path, kind: str) -> bytes:
     if not path.is_file():
         raise InputError(f"there is no {kind} file at {path}")
-    damaged = InputError(f"{path} is not an AirwayMFN {kind}, or it is damaged")
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def unpack_archive(
+    content: bytes, name: str, kind: str, newest: int
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header and the arrays of an archive whose version is at most `newest`."""
+    damaged = InputError(f"{name} is not an AirwayMFN {kind}, or it is damaged")
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as archive:
             arrays = dict(archive)
         header = json.loads(arrays.pop(_HEADER).tobytes())
         found, version = header["format"], int(header["format_version"])
@@ -41,7 +62,7 @@ def read_archive(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], di
         raise damaged
     if version > newest:
         raise InputError(
-            f"{path} has {kind} format {version}, and this release reads up to {newest}. "
+            f"{name} has {kind} format {version}, and this release reads up to {newest}. "
             "Upgrade AirwayMFN."
         )
     return header, arrays

@@ -4,7 +4,7 @@ Both sides are the same release and nothing here is kept, so these files carry n
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,44 +13,43 @@ import SimpleITK as sitk
 
 from airway_mfn._settings import Settings
 from airway_mfn._volume import Array, Volume
-from airway_mfn.anatomy._tree import Tree
 from airway_mfn.inference._tracking import Nodes
-from airway_mfn.io._result_files import read_tree, write_tree
+from airway_mfn.io._candidates_file import Findings, pack_findings, unpack_findings
 
-Stage = Literal["classification", "smoothing", "inference"]
+Stage = Literal["classification", "smoothing", "inference", "analysis", "comparison", "export"]
+
+_IMAGES = ("scan", "mask", "reference")
 
 
 @dataclass(frozen=True)
 class Request:
-    """`model` is empty for the shipped one."""
+    """`model` is empty for the shipped one. `options` are those of an export."""
 
     stages: tuple[Stage, ...]
     settings: Settings
     model: str
     device: str
     threads: int | None
-
-
-@dataclass(frozen=True)
-class Traced:
-    """`mask` is (k, j, i) on the scan's grid."""
-
-    tree: Tree
-    warnings: tuple[str, ...]
-    provenance: dict[str, Any]
-    mask: Array
-    edges: Array
-    edge_probability: Array
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Data:
-    """What stages take and give."""
+    """What stages take and give.
+
+    `edges` and `edge_values` are the refined graph, or a comparison's lines and their kinds.
+    `facts` are a result's provenance, a comparison's scores or an export's warnings.
+    """
 
     scan: sitk.Image | None = None
     probability: Volume | None = None
     nodes: Nodes | None = None
-    traced: Traced | None = None
+    findings: Findings | None = None
+    mask: sitk.Image | None = None
+    reference: sitk.Image | None = None
+    edges: Array | None = None
+    edge_values: Array | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
 
 
 def write_request(folder: Path, request: Request) -> None:
@@ -64,31 +63,33 @@ def read_request(folder: Path) -> Request:
 
 def write_data(folder: Path, data: Data) -> None:
     folder.mkdir()
-    if data.scan is not None:
-        sitk.WriteImage(data.scan, str(folder / "scan.mha"))
+    for name in _IMAGES:
+        if (image := getattr(data, name)) is not None:
+            sitk.WriteImage(image, str(folder / f"{name}.mha"))
     if data.probability is not None:
         np.savez(folder / "probability.npz", **vars(data.probability))
     if data.nodes is not None:
         np.savez(folder / "nodes.npz", **vars(data.nodes))
-    if (traced := data.traced) is not None:
-        write_tree(folder / "tree.json", traced.tree, traced.warnings, traced.provenance)
-        np.savez(
-            folder / "traced.npz",
-            mask=traced.mask,
-            edges=traced.edges,
-            edge_probability=traced.edge_probability,
-        )
+    if data.findings is not None:
+        (folder / "candidates.npz").write_bytes(pack_findings(data.findings))
+    if data.edges is not None and data.edge_values is not None:
+        np.savez(folder / "edges.npz", edges=data.edges, edge_values=data.edge_values)
+    (folder / "facts.json").write_text(json.dumps(data.facts), encoding="utf-8")
 
 
 def read_data(folder: Path) -> Data:
-    probability, nodes, traced = (
-        _arrays(folder / f"{name}.npz") for name in ("probability", "nodes", "traced")
+    probability, nodes, edges = (
+        _arrays(folder / f"{name}.npz") for name in ("probability", "nodes", "edges")
     )
+    paths = {name: folder / f"{name}.mha" for name in _IMAGES}
+    packed = folder / "candidates.npz"
     return Data(
-        sitk.ReadImage(str(folder / "scan.mha")) if (folder / "scan.mha").exists() else None,
-        Volume(**probability) if probability else None,
-        Nodes(**nodes) if nodes else None,
-        Traced(*read_tree(folder / "tree.json"), **traced) if traced else None,
+        probability=Volume(**probability) if probability else None,
+        nodes=Nodes(**nodes) if nodes else None,
+        findings=unpack_findings(packed.read_bytes(), "the result") if packed.exists() else None,
+        facts=json.loads((folder / "facts.json").read_bytes()),
+        **{name: sitk.ReadImage(str(path)) for name, path in paths.items() if path.exists()},
+        **edges,
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn._errors import InputError
-from airway_mfn._volume import continuous_indices
+from airway_mfn._volume import continuous_indices, image_on
 
 ImageSource: TypeAlias = str | os.PathLike[str] | sitk.Image
 
@@ -43,9 +43,7 @@ def read_mask(source: ImageSource) -> sitk.Image:
     if values.min() < 0:
         name = "the image" if isinstance(source, sitk.Image) else source
         raise InputError(f"{name} has negative values: it looks like a scan, not a mask")
-    mask = sitk.GetImageFromArray((values > 0).view(np.uint8))
-    mask.CopyInformation(image)
-    return mask
+    return image_on(image, values > 0)
 
 
 def _read_file(path: Path) -> sitk.Image:

@@ -1,45 +1,103 @@
 """The model file. Docs/formats.md describes it."""
 
+import hashlib
 import math
+from dataclasses import asdict, astuple
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from airway_mfn._errors import InputError
-from airway_mfn._settings import METHODS
+from airway_mfn._settings import METHODS, WALLS
+from airway_mfn._volume import Array
+from airway_mfn.extraction._belief import BELIEF_CUES
+from airway_mfn.extraction._candidate_graph import FEATURES
 from airway_mfn.extraction._model import Model
 from airway_mfn.extraction._network import VoxelClassifier
-from airway_mfn.extraction._refine import FEATURES
+from airway_mfn.extraction._refine import extended_network
+from airway_mfn.extraction._wall import BAND_CUES, LABELS, WallModel, WallTerms
+from airway_mfn.inference._dense_crf import KernelWidths
 from airway_mfn.inference._mean_field import MeanFieldNetwork
-from airway_mfn.io._archive import read_archive, write_archive
+from airway_mfn.inference._perceptron import Perceptron
+from airway_mfn.io._archive import read_archive, read_content, write_archive
 
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "default.npz"
 
 _KIND = "model"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 def write_model(path: Path, model: Model) -> None:
-    networks = nn.ModuleDict({"classifier": model.classifier, "mfn": model.mfn})
-    arrays = {name: weight.cpu().numpy() for name, weight in networks.state_dict().items()}
-    header = {"thresholds": model.thresholds, "provenance": model.provenance}
+    assert model.extended is not None
+    assert model.belief is not None
+    assert model.wall is not None
+    networks = {"classifier": model.classifier, "mfn": model.mfn, "extended": model.extended}
+    weights = nn.ModuleDict(networks).state_dict()
+    arrays = {name: weight.cpu().numpy() for name, weight in weights.items()}
+    arrays |= _named("belief", asdict(model.belief))
+    for wall, terms in model.wall.terms.items():
+        arrays |= _named(
+            f"crf.{wall}", {**asdict(terms.unary), "compatibility": terms.compatibility}
+        )
+    header = {
+        "thresholds": model.thresholds,
+        "crf_widths": asdict(model.wall.widths),
+        "provenance": model.provenance,
+    }
     write_archive(path, _KIND, _FORMAT_VERSION, header, arrays)
+
+
+def model_digest(path: Path) -> str:
+    return hashlib.sha256(read_content(path, _KIND)).hexdigest()
 
 
 def read_model(path: Path) -> Model:
     header, arrays = read_archive(path, _KIND, _FORMAT_VERSION)
-    damaged = InputError(f"{path} is a damaged model: weights or thresholds are missing or invalid")
-    classifier, mfn = VoxelClassifier(), MeanFieldNetwork(FEATURES)
     try:
-        weights = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        nn.ModuleDict({"classifier": classifier, "mfn": mfn}).load_state_dict(weights)
-        thresholds: dict[str, float] = {name: float(header["thresholds"][name]) for name in METHODS}
-        provenance = dict(header["provenance"])
-    except (RuntimeError, KeyError, TypeError, ValueError) as error:
-        raise damaged from error
+        return _model(header, arrays)
+    except (RuntimeError, KeyError, TypeError, ValueError, IndexError) as error:
+        raise InputError(
+            f"{path} is a damaged model: weights or thresholds are missing or invalid"
+        ) from error
+
+
+def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
+    thresholds: dict[str, float] = {name: float(header["thresholds"][name]) for name in METHODS}
     finite = all(np.isfinite(array).all() for array in arrays.values())
     if not (finite and all(map(math.isfinite, thresholds.values()))):
-        raise damaged
-    return Model(classifier, mfn, thresholds, provenance)
+        raise ValueError
+    classifier, mfn = VoxelClassifier(), MeanFieldNetwork(FEATURES)
+    networks = nn.ModuleDict({"classifier": classifier, "mfn": mfn})
+    extended, belief, wall = None, None, None
+    if int(header["format_version"]) > 1:
+        networks["extended"] = extended = extended_network()
+        belief = _take_perceptron(arrays, "belief", BELIEF_CUES, 2)
+        wall = _take_wall(arrays, KernelWidths(**header["crf_widths"]))
+    networks.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+    return Model(classifier, mfn, thresholds, dict(header["provenance"]), extended, belief, wall)
+
+
+def _take_wall(arrays: dict[str, Array], widths: KernelWidths) -> WallModel:
+    if not all(0.1 <= width < math.inf for width in astuple(widths)):
+        raise ValueError
+    terms = {
+        wall: WallTerms(
+            _take_perceptron(arrays, f"crf.{wall}", BAND_CUES, len(LABELS)),
+            arrays.pop(f"crf.{wall}.compatibility").reshape(2, len(LABELS), len(LABELS)),
+        )
+        for wall in WALLS
+    }
+    return WallModel(widths, terms)
+
+
+def _take_perceptron(arrays: dict[str, Array], name: str, inputs: int, outputs: int) -> Perceptron:
+    hidden, output = arrays.pop(f"{name}.hidden"), arrays.pop(f"{name}.output")
+    units = hidden.shape[1]
+    return Perceptron(hidden.reshape(inputs + 1, units), output.reshape(units + 1, outputs))
+
+
+def _named(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}

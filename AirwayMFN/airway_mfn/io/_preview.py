@@ -1,20 +1,18 @@
 """preview.png: the tree from the front and the side over the CT, and three slices through it."""
 
-from pathlib import Path
-
 import numpy as np
-import SimpleITK as sitk
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from scipy.spatial import KDTree
 
 from airway_mfn._notice import NOTICE
-from airway_mfn._volume import Array, Volume, resample
+from airway_mfn._volume import Array, Volume, cropped_mask, resample
+from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy._tree import Tree, all_points
+from airway_mfn.io._backdrop import Backdrop
 
 _HEIGHT = 900
 _MARGIN = 34
-_WINDOW_HU = (-1050.0, 200.0)
 _OUTLINE = (255, 70, 60)
 _GENERATION_COLOURS = np.array(
     [
@@ -31,15 +29,21 @@ _GENERATION_COLOURS = np.array(
 )
 
 
-def write_preview(path: Path, hu: Volume, mask: sitk.Image, tree: Tree, warnings: int) -> None:
-    high = hu.to_points(np.array(hu.values.shape) - 1)
-    lumen = resample(mask, hu.origin_mm, high, hu.spacing_mm, outside=0).values > 0.4
-    heights = hu.nearest_voxels(all_points(tree)[0])[0]
-    levels = np.percentile(heights, (85, 55, 25)).astype(int)
+def draw_preview(backdrop: Backdrop, outcome: Outcome) -> Image.Image:
+    grid, tree = backdrop.grid, outcome.tree
+    high = grid.to_points(np.array(grid.values.shape) - 1)
+    mask = cropped_mask(outcome.voxels, outcome.candidates.frame)
+    lumen = resample(mask, grid.origin_mm, high, grid.spacing_mm, outside=0).values > 0.4
+    slices = [
+        _outlined(grey, lumen[z]) for grey, z in zip(backdrop.slices, backdrop.levels, strict=True)
+    ]
     panels = [
-        (_projection(hu, lumen, tree, axis=1), "Front: patient's right on the left"),
-        (_projection(hu, lumen, tree, axis=2), "Side: front on the left"),
-        (np.vstack([_outlined(hu.values[z], lumen[z]) for z in levels]), "Axial"),
+        (
+            _projection(backdrop.front, grid, lumen, tree, axis=1),
+            "Front: patient's right on the left",
+        ),
+        (_projection(backdrop.side, grid, lumen, tree, axis=2), "Side: front on the left"),
+        (np.vstack(slices), "Axial"),
     ]
     widths = [max(round(pixels.shape[1] * _HEIGHT / len(pixels)), 1) for pixels, _ in panels]
     page = Image.new("RGB", (max(sum(widths), 1000), _HEIGHT + 2 * _MARGIN))
@@ -52,27 +56,39 @@ def write_preview(path: Path, hu: Volume, mask: sitk.Image, tree: Tree, warnings
         )
         pen.text((left + 8, 7), title, font=font)
     caption = f"{len(tree.branches)} branches, {tree.length_mm:.0f} mm, coloured by generation. "
-    caption += f"Warnings in tree.json: {warnings}. " if warnings else ""
+    caption += f"Warnings: {len(outcome.warnings)}. " if outcome.warnings else ""
     pen.text((8, _HEIGHT + _MARGIN + 7), caption + NOTICE, font=font)
-    page.save(path)
+    _label_segments(pen, grid, tree)
+    return page
 
 
-def _grey(hu: Array) -> Array:
-    return np.repeat(np.interp(hu, _WINDOW_HU, (0, 255))[..., None], 3, axis=-1)
+def _label_segments(pen: ImageDraw.ImageDraw, grid: Volume, tree: Tree) -> None:
+    """On the front view, each at the point of its segment that lies furthest from the carina."""
+    zoom, font = _HEIGHT / len(grid.values), ImageFont.load_default(15)
+    for name in dict.fromkeys(branch.segment for branch in tree.branches if branch.segment):
+        points = np.concatenate([b.points for b in tree.branches if b.segment == name])
+        offsets = (points - tree.branches[0].points[-1])[:, ::2]
+        z, _, x = grid.to_indices(points[np.linalg.norm(offsets, axis=1).argmax()])
+        place = (zoom * x, _MARGIN + _HEIGHT - zoom * z)
+        pen.text(place, name, font=font, anchor="mm", stroke_width=2, stroke_fill="black")
 
 
-def _outlined(hu: Array, lumen: Array) -> Array:
-    pixels = _grey(hu)
+def _rgb(grey: Array) -> Array:
+    return np.repeat(grey[..., None].astype(float), 3, axis=-1)
+
+
+def _outlined(grey: Array, lumen: Array) -> Array:
+    pixels = _rgb(grey)
     pixels[ndimage.binary_dilation(lumen) & ~lumen] = _OUTLINE
     return pixels
 
 
-def _projection(hu: Volume, lumen: Array, tree: Tree, axis: int) -> Array:
+def _projection(grey: Array, grid: Volume, lumen: Array, tree: Tree, axis: int) -> Array:
     """The nearest lumen along `axis`, shaded by its outline and depth, over the mean CT."""
-    pixels = 0.55 * _grey(hu.values.mean(axis=axis))
+    pixels = 0.55 * _rgb(grey)
     hit = lumen.any(axis=axis)
     depth = lumen.argmax(axis=axis)[hit]
-    surface = hu.to_points(np.insert(np.argwhere(hit), axis, depth, axis=1))
+    surface = grid.to_points(np.insert(np.argwhere(hit), axis, depth, axis=1))
     points, radii = all_points(tree)
     # Nearest by distance to each point's sphere, or the trachea's wall would go to its neighbours.
     distances, nearby = KDTree(points).query(surface, np.arange(1, min(48, len(points)) + 1))

@@ -1,7 +1,5 @@
 """The files of a result folder. Docs/formats.md describes each."""
 
-import csv
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -12,7 +10,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn._notice import NOTICE, VERSION
-from airway_mfn._settings import Settings
+from airway_mfn._settings import DEFAULTS, Settings
+from airway_mfn.anatomy._measurements import Measured
+from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy._tree import Branch, Tree
 
 FORMAT_VERSION = 1
@@ -25,72 +25,63 @@ def write_image(path: Path, image: sitk.Image) -> None:
         raise OSError(f"{path.name} could not be written") from error
 
 
-def rounded(values: Any) -> Any:
-    """To a micrometre, as plain Python numbers."""
-    return np.round(values, 3).tolist()
+def rounded(value: Any) -> Any:
+    """Every float within, to three decimals, which is a micrometre; as plain Python values."""
+    if isinstance(value, np.ndarray | float):
+        return np.round(value, 3).tolist()
+    if isinstance(value, dict):
+        return {key: rounded(inner) for key, inner in value.items()}
+    return [rounded(inner) for inner in value] if isinstance(value, list | tuple) else value
 
 
-def result_provenance(model_path: Path, settings: Settings) -> dict[str, Any]:
-    digest = hashlib.sha256(model_path.read_bytes()).hexdigest()
+def result_provenance(digest: str, settings: Settings) -> dict[str, Any]:
     return {"version": VERSION, "model_sha256": digest, "settings": asdict(settings)}
 
 
+def analysis_provenance() -> dict[str, Any]:
+    settings = {"method": "analyze", "sensitivity": DEFAULTS.sensitivity}
+    return {"version": VERSION, "model_sha256": None, "settings": settings}
+
+
 def write_tree(
-    path: Path, tree: Tree, warnings: Sequence[str], provenance: Mapping[str, Any]
+    path: Path,
+    tree: Tree,
+    warnings: Sequence[str],
+    provenance: Mapping[str, Any],
+    outcome: Outcome | None = None,
 ) -> None:
+    """With the measurements of `outcome`, if there is one."""
+    branches = [
+        {
+            **branch_facts(branch),
+            **{
+                key: getattr(branch, key)
+                for key in ("name_belief", "lobe", "segment", "not_seen_open")
+            },
+            **({"measurements": measurements_of(outcome.measured[branch.id])} if outcome else {}),
+            "points": branch.points,
+            "radii_mm": branch.radii_mm,
+        }
+        for branch in tree.branches
+    ]
     document = {
         "format_version": FORMAT_VERSION,
         "coordinate_system": "LPS",
         "notice": NOTICE,
         "provenance": provenance,
         "warnings": warnings,
-        "branches": [
-            {
-                **_facts(branch),
-                "points": rounded(branch.points),
-                "radii_mm": rounded(branch.radii_mm),
-            }
-            for branch in tree.branches
-        ],
+        **({"summary": rounded(outcome.summary)} if outcome else {}),
+        "branches": rounded(branches),
     }
     path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
 
 
-def read_tree(path: Path) -> tuple[Tree, tuple[str, ...], dict[str, Any]]:
-    """The tree, warnings and provenance of a file that this release wrote."""
-    document = json.loads(path.read_text(encoding="utf-8"))
-    branches = tuple(
-        Branch(
-            **{key: stored[key] for key in ("id", "parent", "generation", "name", "belief")},
-            points=np.array(stored["points"]),
-            radii_mm=np.array(stored["radii_mm"]),
-        )
-        for stored in document["branches"]
-    )
-    return Tree(branches=branches), tuple(document["warnings"]), document["provenance"]
+def measurements_of(measured: Measured) -> dict[str, Any]:
+    return {**measured.values, "empty": dict(measured.empty)}
 
 
-def write_branch_table(path: Path, tree: Tree) -> None:
-    rows = [
-        {
-            **_facts(branch),
-            "mean_radius_mm": rounded(branch.radii_mm.mean()),
-            "format_version": FORMAT_VERSION,
-        }
-        for branch in tree.branches
-    ]
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-
-
-def _facts(branch: Branch) -> dict[str, Any]:
+def branch_facts(branch: Branch) -> dict[str, Any]:
     return {
-        "id": branch.id,
-        "parent": branch.parent,
-        "generation": branch.generation,
-        "name": branch.name,
-        "belief": rounded(branch.belief),
-        "length_mm": rounded(branch.length_mm),
+        key: getattr(branch, key)
+        for key in ("id", "parent", "generation", "name", "belief", "length_mm")
     }

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import SimpleITK as sitk
 
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
-from airway_mfn._volume import bounds_mm
+from airway_mfn._volume import Array, bounds_mm
 from airway_mfn.io._images import read_mask, read_volume
 from airway_mfn.learning._reference import Reference, prepare_reference
 
@@ -20,9 +20,13 @@ _SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
 
 @dataclass(frozen=True)
 class Case:
+    """`confusers_mm` are points that an earlier model wrongly took for airway."""
+
     name: str
     scan: sitk.Image
     reference: Reference
+    confusers_mm: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    labelled_by_teacher: bool = False
 
     def digest(self) -> str:
         """SHA-256 of the voxels and the labels, whatever files they came in."""
@@ -51,6 +55,13 @@ def load_cases(
         with naming_case(_stem(path)):
             cases.append(_load_case(path, mask_paths[key], unsure_paths.get(key)))
     return cases
+
+
+def load_scans(folder: Path) -> dict[str, sitk.Image]:
+    paths = _volumes_in(folder)
+    if not paths:
+        raise InputError(f"{folder} holds no scans")
+    return {_stem(path): read_volume(path) for _, path in sorted(paths.items())}
 
 
 @contextmanager

@@ -39,6 +39,9 @@ class Checkpoint:
         write_archive(path, _KIND, _FORMAT_VERSION, {"run": self.run}, arrays)
 
 
-def open_checkpoint(model_path: Path, cases: Sequence[Case], steps: int, seed: int) -> Checkpoint:
-    run = json.dumps([[case.digest() for case in cases], steps, seed])
+def open_checkpoint(
+    model_path: Path, cases: Sequence[Case], steps: int, seed: int, others: Sequence[str] = ()
+) -> Checkpoint:
+    """`others` are the digests of whatever else the run starts from."""
+    run = json.dumps([[case.digest() for case in cases], steps, seed, *others])
     return Checkpoint(model_path.with_name(f"{model_path.name}.checkpoint"), run)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
-from airway_mfn._volume import Array
+from airway_mfn._volume import Array, image_on
 
 _KERNEL_SIGMA_MM = 0.7
 _NOISE_GRAIN_MM = 0.4
@@ -26,7 +27,7 @@ def random_degradation(rng: np.random.Generator) -> Degradation:
     return Degradation(
         slice_mm=slices[rng.choice(3, p=(0.58, 0.38, 0.04))],
         sharpness=rng.uniform(-0.8, 1.5) * (rng.random() < 0.5),
-        noise_hu=rng.exponential(30.0) * (rng.random() < 0.7),
+        noise_hu=rng.exponential(36.0) * (rng.random() < 0.7),
     )
 
 
@@ -37,6 +38,31 @@ def degrade(hu: Array, spacing_mm: float, how: Degradation, rng: np.random.Gener
     average, interpolate = _slice_matrices(len(hu), how.slice_mm / spacing_mm, rng.random())
     slices = _reconstruct(np.tensordot(average, hu, 1), spacing_mm, how, rng)
     return np.tensordot(interpolate, slices, 1)
+
+
+def averaged_to_slices(scan: sitk.Image, slice_mm: float) -> sitk.Image:
+    """Each new axial slice is the mean of the old ones, weighted by how much of it they fill."""
+    scan = sitk.DICOMOrient(scan, "LPS")
+    hu, ratio = sitk.GetArrayViewFromImage(scan), slice_mm / scan.GetSpacing()[2]
+    if ratio <= 1:
+        return scan
+    old, starts = np.arange(len(hu)), np.arange(int(len(hu) / ratio))[:, None] * ratio
+    overlap = (np.minimum(old + 1, starts + ratio) - np.maximum(old, starts)).clip(0) / ratio
+    thick = sitk.GetImageFromArray(
+        np.tensordot(overlap.astype(np.float32), hu.astype(np.float32), 1)
+    )
+    thick.SetSpacing((*scan.GetSpacing()[:2], slice_mm))
+    thick.SetDirection(scan.GetDirection())
+    thick.SetOrigin(scan.TransformContinuousIndexToPhysicalPoint((0, 0, (ratio - 1) / 2)))
+    return thick
+
+
+def with_noise(scan: sitk.Image, noise_hu: float, rng: np.random.Generator) -> sitk.Image:
+    """Noise that is correlated within axial slices, as a reconstruction kernel leaves it."""
+    scan = sitk.DICOMOrient(scan, "LPS")
+    hu = sitk.GetArrayViewFromImage(scan).astype(np.float32)
+    how = Degradation(noise_hu=noise_hu)
+    return image_on(scan, _reconstruct(hu, scan.GetSpacing()[0], how, rng))
 
 
 def _slice_matrices(count: int, thickness: float, phase: float) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Train the voxel classifier."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from airway_mfn.learning._patches import Batch, patch_source, random_batch
 
 _STAGE = "classifier"
 _WARM_UP_STEPS = 50
+_FINE_TUNING_RATE = 0.5
 _STEPS_PER_CHECKPOINT = 100
 # (patches, side). Small patches hold more airway per voxel; large ones teach the context.
 _SMALL_BATCH = (8, 32)
@@ -27,12 +29,14 @@ def fit_classifier(
     *,
     steps: int,
     seed: int,
+    start: VoxelClassifier | None = None,
     device: torch.device,
     checkpoint: Checkpoint,
     progress: Progress,
 ) -> VoxelClassifier:
     """Each step draws from its own random stream, so a resumed run equals an unbroken one."""
-    network = _initial_network(seed).to(device)
+    network = (_initial_network(seed) if start is None else copy.deepcopy(start)).to(device)
+    rate = 1.0 if start is None else _FINE_TUNING_RATE
     optimiser = Optimiser(network)
     state = {**network.state_dict(), **optimiser.state, "step": torch.tensor(0)}
     for name, saved in checkpoint.load(_STAGE).items():
@@ -45,7 +49,7 @@ def fit_classifier(
         batch = random_batch(sources, count, size, np.random.default_rng([seed, step]))
         torch.autograd.backward(_loss(network(batch.hu.to(device)), batch))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimiser.step(step, min(step / _WARM_UP_STEPS, 1, 1.4 * (1 - done) + 0.01))
+        optimiser.step(step, rate * min(step / _WARM_UP_STEPS, 1, 1.4 * (1 - done) + 0.01))
         if step % _STEPS_PER_CHECKPOINT == 0 or step == steps:
             state["step"].fill_(step)
             checkpoint.save(_STAGE, {name: value.cpu().numpy() for name, value in state.items()})

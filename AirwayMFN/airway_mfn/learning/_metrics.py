@@ -15,6 +15,7 @@ from airway_mfn._volume import (
     Volume,
     bounding_box,
     bounds_mm,
+    image_on,
     largest_piece,
     patient_points,
     true_voxels,
@@ -22,7 +23,7 @@ from airway_mfn._volume import (
 from airway_mfn.anatomy._skeleton import skeleton_points
 from airway_mfn.learning._reference import Reference, mask_points, prepare_reference, resample_mask
 
-_EXTRA_MM = 2.0
+EXTRA_MM = 2.0
 _UNSURE_MM = 2.0
 _BRANCH_VOXELS = 5
 _BRANCH_COVERED = 0.8
@@ -52,10 +53,7 @@ def score_masks(
     for name, mask in (("prediction", prediction), ("reference", reference)):
         if not sitk.GetArrayViewFromImage(mask).any():
             raise InputError(f"the {name} is empty")
-    piece = sitk.GetImageFromArray(
-        largest_piece(sitk.GetArrayViewFromImage(prediction) > 0).view(np.uint8)
-    )
-    piece.CopyInformation(prediction)
+    piece = image_on(prediction, largest_piece(sitk.GetArrayViewFromImage(prediction) > 0))
     if _same_grid(prediction, reference):
         return _score_on_shared_grid(piece, reference, unsure, tolerance_mm)
     prepared = prepare_reference(reference, unsure)
@@ -140,7 +138,7 @@ def _score(
     found = np.bincount(branches[branches >= 0], covered[branches >= 0]) >= _BRANCH_COVERED * sizes
     long_enough = sizes >= _BRANCH_VOXELS
 
-    far = np.isinf(_distances(predicted.skeleton_mm, true.voxels_mm, _EXTRA_MM))
+    far = np.isinf(_distances(predicted.skeleton_mm, true.voxels_mm, EXTRA_MM))
     counted = ~(far & np.isfinite(_distances(predicted.skeleton_mm, unsure_mm, _UNSURE_MM)))
     d_fp = _mean(_distances(predicted.skeleton_mm[counted], true.skeleton_mm))
     d_fn = _mean(_distances(true.skeleton_mm, predicted.skeleton_mm))

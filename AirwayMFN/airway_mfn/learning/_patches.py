@@ -1,7 +1,7 @@
 """Augmented training patches for the voxel classifier, cut straight from each scan's own grid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -23,13 +23,21 @@ from airway_mfn._volume import (
 )
 from airway_mfn.learning._cases import Case
 from airway_mfn.learning._degrade import degrade, random_degradation
+from airway_mfn.learning._lesions import Labelled, with_random_lesion
 
 _CENTERLINE_WEIGHT = 12.0
-# Patches centred on: centerlines, lumen (so mostly large airways), any air, air inside tissue.
-_CENTRE_SHARES = (0.66, 0.09, 0.18, 0.07)
+# Patches centred on: centerlines, lumen (so mostly large airways), any air, air inside tissue,
+# and an earlier model's mistakes.
+_CENTRE_SHARES = (0.66, 0.09, 0.12, 0.06, 0.07)
+# A scan that only a model labelled is drawn this often, against one with a mask.
+_TEACHER_LABEL_WEIGHT = 0.3
+_THICK_MM = 1.5
 _FLIP_CHANCES = (0.5, 0.25, 0.5)
 _ROTATION_SD = np.radians(17)
-_ZOOMS = (0.85, 1.25)
+_ZOOMS = (0.8, 1.25)
+_CHILD_ZOOMS = (1.25, 1.8)
+_CHILD_CHANCE = 0.08
+_LYING_ASKEW_CHANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,7 @@ class PatchSource:
     labels: Volume
     top_mm: float
     centres_mm: tuple[Array, ...]
+    weight: float
 
 
 @dataclass(frozen=True)
@@ -59,12 +68,15 @@ def patch_source(case: Case) -> PatchSource:
     unsure[lumen.nearest_voxels(case.reference.unsure_mm)] = True
     unsure = ndimage.binary_dilation(unsure) & ~lumen.values
     lumen_mm = lumen.to_points(true_voxels(lumen.values))
-    centres = (case.reference.skeleton_mm, lumen_mm, *_air_around(case.scan, lumen_mm))
+    air, enclosed = _air_around(case.scan, lumen_mm)
+    confusers = case.confusers_mm if len(case.confusers_mm) else air
+    centres = (case.reference.skeleton_mm, lumen_mm, air, enclosed, confusers)
     return PatchSource(
         scan=case.scan,
         labels=lumen.with_values(np.stack([lumen.values, centerline, unsure])),
         top_mm=float(lumen_mm[:, 2].max()),
         centres_mm=tuple(points if len(points) else lumen_mm for points in centres),
+        weight=_TEACHER_LABEL_WEIGHT if case.labelled_by_teacher else 1.0,
     )
 
 
@@ -80,9 +92,9 @@ def _air_around(scan: sitk.Image, lumen_mm: Array) -> tuple[Array, Array]:
 def random_batch(
     sources: Sequence[PatchSource], count: int, size: int, rng: np.random.Generator
 ) -> Batch:
-    patches = [
-        _random_patch(sources[int(rng.integers(len(sources)))], size, rng) for _ in range(count)
-    ]
+    weights = np.array([source.weight for source in sources])
+    chosen = rng.choice(len(sources), count, p=weights / weights.sum())
+    patches = [_random_patch(sources[number], size, rng) for number in chosen]
     return Batch(*(torch.stack(part) for part in zip(*patches, strict=True)))
 
 
@@ -92,11 +104,17 @@ def _random_patch(
     corners_mm = _random_corners(source, size, rng)
     scan = sitk.GetArrayViewFromImage(source.scan)[None]
     hu = _cut(scan, continuous_indices(source.scan, corners_mm), size, "border")[0].numpy()
-    hu = degrade(np.maximum(hu, AIR_HU), WORKING_SPACING_MM, random_degradation(rng), rng)
-    hu = (hu + 1000) * rng.uniform(0.88, 1.12) - 1000 + rng.normal(0, 15)
     lumen, centerline, unsure = _cut(
         source.labels.values, source.labels.to_indices(corners_mm), size, "zeros"
     )
+    block = Labelled(np.maximum(hu, AIR_HU), lumen.numpy(), centerline.numpy())
+    block = with_random_lesion(block, rng)
+    how = random_degradation(rng)
+    if max(source.scan.GetSpacing()) > _THICK_MM:
+        how = replace(how, slice_mm=None)
+    hu = degrade(block.hu, WORKING_SPACING_MM, how, rng)
+    hu = (hu + 1000) * rng.uniform(0.88, 1.12) - 1000 + rng.normal(0, 20)
+    lumen, centerline = torch.from_numpy(block.lumen), torch.from_numpy(block.centerline)
     # Interpolation dims the thinnest branches, so their centerline restores them.
     target = torch.maximum(2 * lumen - 0.5, 3 * centerline).clamp(0, 1)
     below_top = _fill_cube(corners_mm[:, 2:], size)[..., 0] <= source.top_mm
@@ -109,9 +127,11 @@ def _random_corners(source: PatchSource, size: int, rng: np.random.Generator) ->
     centres = source.centres_mm[rng.choice(len(_CENTRE_SHARES), p=_CENTRE_SHARES)]
     half_mm = np.full(3, (size - 1) / 2 * WORKING_SPACING_MM)
     corners = box_corners(-half_mm, half_mm)[:, ::-1] + rng.uniform(-0.5, 0.5, 3) * half_mm
-    corners *= np.where(rng.random(3) < _FLIP_CHANCES, -1, 1) * np.exp(rng.uniform(*np.log(_ZOOMS)))
-    turned = Rotation.from_rotvec(rng.normal(0, _ROTATION_SD, 3)).apply(corners)
-    return turned + centres[rng.integers(len(centres))]
+    zooms = _CHILD_ZOOMS if rng.random() < _CHILD_CHANCE else _ZOOMS
+    corners *= np.where(rng.random(3) < _FLIP_CHANCES, -1, 1) * np.exp(rng.uniform(*np.log(zooms)))
+    roll = rng.uniform(-np.pi, np.pi) * (rng.random() < _LYING_ASKEW_CHANCE)
+    turn = Rotation.from_rotvec(rng.normal(0, _ROTATION_SD, 3)) * Rotation.from_rotvec((0, 0, roll))
+    return turn.apply(corners) + centres[rng.integers(len(centres))]
 
 
 def _fill_cube(corners: Array, size: int) -> Tensor:

@@ -1,7 +1,8 @@
 """Degraded copies of the training scans, put through the classifier.
 
 On the scans that it learned from, a classifier leaves few gaps and false fragments. The graph
-stages learn, and every method is tuned, on these copies instead.
+stages learn, and every method is tuned, on these copies instead. Each is used twice: as it is,
+and with lesions drawn in, of which only the surroundings need classifying again.
 """
 
 from collections.abc import Sequence
@@ -14,14 +15,14 @@ from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress, silent
 from airway_mfn._volume import WORKING_SPACING_MM, Array, Volume
 from airway_mfn.extraction._chest import Chest, locate_chest
-from airway_mfn.extraction._classify import classify_voxels
+from airway_mfn.extraction._classify import classify_box, classify_voxels
 from airway_mfn.extraction._evidence import Evidence, gather_evidence
 from airway_mfn.extraction._network import VoxelClassifier
-from airway_mfn.extraction._refine import CandidateGraph
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.learning._cases import Case, naming_case
 from airway_mfn.learning._checkpoint import Checkpoint
 from airway_mfn.learning._degrade import Degradation, degrade
+from airway_mfn.learning._illness import afflict
 from airway_mfn.learning._reference import Reference
 
 _DEGRADATIONS = {
@@ -34,20 +35,17 @@ _NEGLIGIBLE = 0.004
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """`voxels` and `values` are the sparse content of the probability image in `_hollow`."""
+    """`voxels` and `values` are the sparse content of the probability image in `hollow`."""
 
     reference: Reference
     voxels: Array
     values: Array
-    _hollow: Evidence
-
-    @property
-    def graph(self) -> CandidateGraph:
-        return self._hollow.graph
+    hollow: Evidence
+    is_ill: bool
 
     def evidence(self) -> Evidence:
-        probability = _dense(self._hollow.probability, self.voxels, self.values)
-        return replace(self._hollow, probability=probability)
+        probability = _dense(self.hollow.probability, self.voxels, self.values)
+        return replace(self.hollow, probability=probability)
 
 
 def chest_of(case: Case) -> tuple[Chest, Array]:
@@ -74,29 +72,46 @@ def rehearse(
     rehearsals: list[Rehearsal] = []
     for number, case in enumerate(cases):
         chest, trachea_mm = chest_of(case)
-        grid = chest.hu.with_values(np.broadcast_to(np.float32(0), chest.hu.values.shape))
         for kind, (name, how) in enumerate(_DEGRADATIONS.items()):
             progress(
-                "Classifying degraded scans", len(rehearsals) / len(cases) / len(_DEGRADATIONS)
+                "Classifying degraded scans", (number + kind / len(_DEGRADATIONS)) / len(cases)
             )
-            stage = f"{name}-{number}"
-            saved = checkpoint.load(stage)
-            if not saved:
-                rng = np.random.default_rng([seed, number, kind])
-                hu = grid.with_values(degrade(chest.hu.values, WORKING_SPACING_MM, how, rng))
-                values = classify_voxels(replace(chest, hu=hu), classifier, device, silent).values
-                voxels = np.flatnonzero(values > _NEGLIGIBLE)
-                saved = {"voxels": voxels, "values": values.ravel()[voxels]}
-                checkpoint.save(stage, saved)
-            probability = _dense(grid, saved["voxels"], saved["values"])
-            nodes = smooth_branches(probability)
-            if len(nodes.mean) < 2:
-                raise InputError(f"the classifier sees no airway in {case.name}. Use more steps.")
-            hollow = replace(
-                gather_evidence(chest, probability, nodes, trachea_mm), probability=grid
+            rng = np.random.default_rng([seed, number, kind])
+            hu = chest.hu.with_values(degrade(chest.hu.values, WORKING_SPACING_MM, how, rng))
+            degraded = replace(chest, hu=hu)
+            stage = f"rehearsal-{name}-{number}"
+            well = checkpoint.load(stage) or _sparse(
+                classify_voxels(degraded, classifier, device, silent)
             )
-            rehearsals.append(Rehearsal(case.reference, saved["voxels"], saved["values"], hollow))
+            checkpoint.save(stage, well)
+            rehearsals.append(_rehearsal(case, degraded, trachea_mm, well, is_ill=False))
+
+            boxes = afflict(hu, case.reference, rng)
+            ill = checkpoint.load(f"{stage}-ill")
+            if not ill:
+                probability = _dense(hu, well["voxels"], well["values"])
+                for box in boxes:
+                    probability.values[box] = classify_box(hu.values, box, classifier, device)
+                checkpoint.save(f"{stage}-ill", ill := _sparse(probability))
+            rehearsals.append(_rehearsal(case, degraded, trachea_mm, ill, is_ill=True))
     return rehearsals
+
+
+def _rehearsal(
+    case: Case, chest: Chest, trachea_mm: Array, sparse: dict[str, Array], *, is_ill: bool
+) -> Rehearsal:
+    probability = _dense(chest.hu, sparse["voxels"], sparse["values"])
+    nodes = smooth_branches(probability)
+    if len(nodes.mean) < 2:
+        raise InputError(f"the classifier sees no airway in {case.name}. Use more steps.")
+    grid = chest.hu.with_values(np.broadcast_to(np.float32(0), chest.hu.values.shape))
+    hollow = replace(gather_evidence(chest, probability, nodes, trachea_mm), probability=grid)
+    return Rehearsal(case.reference, sparse["voxels"], sparse["values"], hollow, is_ill)
+
+
+def _sparse(probability: Volume) -> dict[str, Array]:
+    voxels = np.flatnonzero(probability.values > _NEGLIGIBLE)
+    return {"voxels": voxels, "values": probability.values.ravel()[voxels]}
 
 
 def _dense(grid: Volume, voxels: Array, values: Array) -> Volume:

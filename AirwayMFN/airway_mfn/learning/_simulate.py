@@ -1,122 +1,127 @@
-"""A simulated chest CT with exact truth, for the demo and the tests."""
+"""A simulated chest CT with exact truth."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
-from airway_mfn._settings import check_seed
-from airway_mfn._volume import Array, Volume
-from airway_mfn.extraction._lumen import draw_spheres
+from airway_mfn._settings import Disease, check_seed
+from airway_mfn._volume import Array, Volume, image_on
+from airway_mfn.anatomy._on_grid import centerline_voxels
+from airway_mfn.anatomy._tree import Branch, Tree, cross_axes
+from airway_mfn.learning._capsules import tube_shares
+from airway_mfn.learning._grown_tree import grow_tree
+from airway_mfn.learning._scanner import Scanner, scan_with
+from airway_mfn.learning._simulated_lungs import AIR_HU, TISSUE_HU, body_with_lungs, points_in_lungs
 
-_SPACING_MM = 0.8
 # An adult's, in millimetres from the carina.
 _FIELD = np.array([(-160.0, -115.0, -160.0), (160.0, 115.0, 100.0)])
-_BODY_SEMIAXES = (152.0, 106.0)
-_LUNG_CENTRES = np.array([(-70.0, 5.0, -35.0), (72.0, 8.0, -35.0)])
-_LUNG_SEMIAXES = np.array([56.0, 76.0, 112.0])
-_HILA = np.array([(-32.0, 2.0, -26.0), (40.0, 6.0, -30.0)])
-_TRACHEA_RADIUS_MM = 8.5
-_MAIN_RADIUS_MM = 6.0
-_SMALLEST_RADIUS_MM = 0.9
-_TISSUE_HU, _LUNG_HU, _AIR_HU = 30.0, -860.0, -1000.0
-_NOISE_HU = 20.0
+_OESOPHAGUS = np.array([(7.0, 8.0, 90.0), (4.0, 22.0, 0.0), (2.0, 30.0, -110.0)])
+_IDEAL_MM = 0.65
+_CLEAR_SCANNER = Scanner(pixel_mm=0.8, slice_mm=0.8, blur_mm=0.5, noise_hu=20.0)
 
 
 @dataclass(frozen=True)
 class SimulatedChest:
+    """`truth` and `tree` run on through a plug, which `tree` marks as not seen open."""
+
     scan: sitk.Image
     truth: sitk.Image
+    tree: Tree
 
 
-@dataclass(frozen=True)
-class _Tube:
-    start: Array
-    end: Array
-    radius_mm: float
-
-
-def simulate_chest(seed: int, *, scale: float = 1.0) -> SimulatedChest:
-    """Lungs, walled airways, companion arteries and an oesophagus, blurred and noisy."""
+def simulate_chest(
+    seed: int,
+    *,
+    scale: float = 1.0,
+    smallest_mm: float = 1.8,
+    diseases: Collection[Disease] = (),
+    scanner: Scanner = _CLEAR_SCANNER,
+) -> SimulatedChest:
+    """`smallest_mm` is the narrowest lumen's diameter."""
     check_seed(seed)
     rng = np.random.default_rng(seed)
     low, high = scale * _FIELD
-    shape = np.rint((high - low)[::-1] / _SPACING_MM).astype(int)
-    grid = Volume(np.empty(shape, np.float32), low, _SPACING_MM)
-    hu = _body_and_lungs(grid, scale)
+    shape = tuple(np.rint((high - low)[::-1] / _IDEAL_MM).astype(int))
+    grid = Volume(np.broadcast_to(np.float32(0), shape), low, _IDEAL_MM)
+    lung_mm = points_in_lungs(scale, rng)
+    grown = grow_tree(lung_mm, scale, smallest_mm / 2, rng)
+    branches = _obstructed(grown.tree, diseases, rng)
+    hu = body_with_lungs(grid, grown.middles_mm, scale, diseases, rng)
 
-    carina = np.zeros(3)
-    airways = [_Tube(scale * np.array([0, -18, 115.0]), carina, scale * _TRACHEA_RADIUS_MM)]
-    arteries: list[_Tube] = []
-    for centre, hilum in zip(_LUNG_CENTRES, scale * _HILA, strict=True):
-        cloud = rng.uniform(-1, 1, (3000, 3))
-        cloud = scale * (centre + 0.95 * _LUNG_SEMIAXES * cloud[np.linalg.norm(cloud, axis=1) < 1])
-        airways.append(_Tube(carina, hilum, scale * _MAIN_RADIUS_MM))
-        lung = _fill(airways[-1], cloud)
-        airways += [tube for tube in lung if tube.radius_mm >= _SMALLEST_RADIUS_MM]
-        arteries += map(_companion, lung)
-    oesophagus = _Tube(scale * np.array([7, 8, 90.0]), scale * np.array([2, 30, -110.0]), 3 * scale)
+    def paint(tubes: Iterable[tuple[Array, Array]], value: float) -> None:
+        shares = tube_shares(tubes, shape, low, np.full(3, _IDEAL_MM)).ravel()
+        some = np.flatnonzero(shares)
+        hu.ravel()[some] += shares[some] * (value - hu.ravel()[some])
 
-    points, radii = _spheres(airways)
-    lumen = draw_spheres(grid, points, radii).values
-    for drawn, value in (
-        (draw_spheres(grid, *_spheres(arteries)).values, _TISSUE_HU),
-        (draw_spheres(grid, *_spheres([oesophagus])).values, _AIR_HU),
-        (draw_spheres(grid, points, 1.2 * radii + 0.45).values, _TISSUE_HU),
-        (lumen, _AIR_HU),
-    ):
-        hu += drawn * (value - hu)
-    hu += rng.standard_normal(hu.shape, np.float32) * np.float32(3 * _NOISE_HU)
-    hu = ndimage.gaussian_filter(hu, 0.5 / _SPACING_MM)
-    scan, truth = grid.with_values(np.rint(hu).astype(np.int16)), grid.with_values(lumen > 0.5)
-    return SimulatedChest(scan.to_image(), truth.to_image())
-
-
-def _body_and_lungs(grid: Volume, scale: float) -> Array:
-    z, y, x = (
-        ((origin + grid.spacing_mm * np.arange(size)) / scale).astype(np.float32)
-        for origin, size in zip(grid.origin_mm[::-1], grid.values.shape, strict=True)
-    )
-    z, y, x = np.meshgrid(z, y, x, indexing="ij", sparse=True)
-    hu = np.full(grid.values.shape, _AIR_HU, np.float32)
-    hu[:, ((x / _BODY_SEMIAXES[0]) ** 2 + (y / _BODY_SEMIAXES[1]) ** 2 < 1)[0]] = _TISSUE_HU
-    a, b, c = _LUNG_SEMIAXES.tolist()
-    for cx, cy, cz in _LUNG_CENTRES.tolist():
-        hu[((x - cx) / a) ** 2 + ((y - cy) / b) ** 2 < 1 - ((z - cz) / c) ** 2] = _LUNG_HU
-    return hu
-
-
-def _fill(parent: _Tube, cloud: Array) -> list[_Tube]:
-    """Halve the space that a tube serves, and grow one child towards each half."""
-    if len(cloud) < 4 or parent.radius_mm < 0.8 * _SMALLEST_RADIUS_MM:
-        return []
-    heading = (parent.end - parent.start) / np.linalg.norm(parent.end - parent.start)
-    offsets = cloud - cloud.mean(axis=0)
-    across = offsets - np.outer(offsets @ heading, heading)
-    side = across @ np.linalg.eigh(across.T @ across)[1][:, -1] > 0
-    tubes = []
-    for half in (cloud[side], cloud[~side]):
-        radius = parent.radius_mm * (len(half) / len(cloud)) ** (1 / 2.3)
-        child = _Tube(parent.end, parent.end + 0.45 * (half.mean(axis=0) - parent.end), radius)
-        tubes += [child, *_fill(child, half)]
-    return tubes
-
-
-def _companion(airway: _Tube) -> _Tube:
-    aside = np.cross(airway.end - airway.start, (0.2, 1.0, 0.1))
-    aside *= (2.1 * airway.radius_mm + 0.4) / np.linalg.norm(aside)
-    return _Tube(airway.start + aside, airway.end + aside, airway.radius_mm)
-
-
-def _spheres(tubes: list[_Tube]) -> tuple[Array, Array]:
-    rows = [
-        np.linspace(
-            (*tube.start, tube.radius_mm),
-            (*tube.end, tube.radius_mm),
-            int(np.linalg.norm(tube.end - tube.start) / (0.4 * tube.radius_mm)) + 2,
-        )
-        for tube in tubes
+    # Veins run between the airways: a second tree, grown on the same space.
+    veins = grow_tree(lung_mm, scale, 0.45, rng).tree.branches
+    vessels = [_artery(b) for b in grown.tree.branches if b.generation > 2]
+    vessels += [
+        (b.points + scale * np.array([0, -7, -9]), b.radii_mm) for b in veins if b.generation > 3
     ]
-    spheres = np.concatenate(rows)
-    return spheres[:, :3], spheres[:, 3]
+    paint(vessels, TISSUE_HU + 20)
+    paint([(scale * _OESOPHAGUS, scale * rng.uniform(1.5, 4.5, 3))], AIR_HU)
+    paint(((b.points, 1.2 * b.radii_mm + 0.35) for b in grown.tree.branches), TISSUE_HU)
+    paint(((b.points, b.radii_mm) for b in branches), AIR_HU)
+    paint(_plugs(branches), TISSUE_HU)
+    scan = scan_with(scanner, grid.with_values(hu), rng)
+    tree = Tree(
+        branches=(
+            _cut_at(branches[0], low[2] + (scan.GetDepth() - 1) * scanner.slice_mm),
+            *branches[1:],
+        )
+    )
+    return SimulatedChest(scan, _truth(branches, tree, scan), tree)
+
+
+def _obstructed(
+    tree: Tree, diseases: Collection[Disease], rng: np.random.Generator
+) -> list[Branch]:
+    branches = list(tree.branches)
+    long = [b for b in branches[1:] if b.name and b.length_mm > 4.5 * b.radii_mm[0]]
+    narrowed, plugged = (long[number] for number in rng.permutation(len(long))[:2])
+    shares = np.array([0, 0.3, 0.45, 0.6, 0.75, 1])[:, None]
+    if "stenosis" in diseases:
+        points = narrowed.points[0] + shares * np.diff(narrowed.points, axis=0)
+        radii = narrowed.radii_mm[0] * np.array([1, 1, *[rng.uniform(0.25, 0.55)] * 2, 1, 1])
+        branches[narrowed.id] = replace(narrowed, points=points, radii_mm=radii)
+    if "plug" in diseases:
+        points = plugged.points[0] + shares * np.diff(plugged.points, axis=0)
+        radii = np.full(len(points), plugged.radii_mm[0])
+        branches[plugged.id] = replace(
+            plugged, points=points, radii_mm=radii, not_seen_open=((2, 3),)
+        )
+    return branches
+
+
+def _plugs(branches: list[Branch]) -> list[tuple[Array, Array]]:
+    return [
+        (b.points[first : last + 1], b.radii_mm[first : last + 1] + 0.4)
+        for b in branches
+        for first, last in b.not_seen_open
+    ]
+
+
+def _artery(airway: Branch) -> tuple[Array, Array]:
+    aside = cross_axes(np.diff(airway.points, axis=0))[0]
+    return airway.points + aside * (2.1 * airway.radii_mm[0] + 0.4), airway.radii_mm
+
+
+def _cut_at(trachea: Branch, top_mm: float) -> Branch:
+    top, carina = trachea.points
+    return replace(trachea, points=np.array([carina + (top - carina) * top_mm / top[2], carina]))
+
+
+def _truth(branches: list[Branch], tree: Tree, scan: sitk.Image) -> sitk.Image:
+    """Voxels whose centre is in the lumen, and those on its axis, where it is thinner than they."""
+    tubes = ((b.points, b.radii_mm) for b in branches)
+    inside = (
+        tube_shares(
+            tubes, scan.GetSize()[::-1], np.array(scan.GetOrigin()), np.array(scan.GetSpacing())
+        )
+        > 0.5
+    )
+    inside[tuple(centerline_voxels(tree, scan)[0].T)] = True
+    return image_on(scan, inside)

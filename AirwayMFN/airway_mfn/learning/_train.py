@@ -1,25 +1,41 @@
-"""A whole training run: classifier, mean field network, thresholds."""
+"""A whole training run: classifier, mean field networks, belief, CRF, thresholds."""
 
+import hashlib
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import SimpleITK as sitk
 import torch
 
 from airway_mfn._errors import InputError
 from airway_mfn._notice import NOTICE, VERSION
 from airway_mfn._progress import Progress
-from airway_mfn._settings import METHODS, TrainingPlan
+from airway_mfn._settings import DEFAULTS, METHODS, TrainingPlan
 from airway_mfn.extraction._model import Model
-from airway_mfn.io._model_file import write_model
+from airway_mfn.extraction._refine import refine_graph
+from airway_mfn.io._model_file import model_digest, read_model, write_model
 from airway_mfn.io._staging import check_writable
 from airway_mfn.learning._cases import Case
 from airway_mfn.learning._checkpoint import open_checkpoint
+from airway_mfn.learning._fit_belief import fit_belief
 from airway_mfn.learning._fit_classifier import fit_classifier
-from airway_mfn.learning._fit_mfn import fit_mfn, label_graph
+from airway_mfn.learning._fit_mfn import fit_mfn, label_graph, untrained_networks
+from airway_mfn.learning._fit_wall import fit_wall
+from airway_mfn.learning._history import History
 from airway_mfn.learning._rehearsal import chest_of, rehearse
+from airway_mfn.learning._teacher import taught_cases
 from airway_mfn.learning._tune import tune_threshold
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`start` is a model to fine-tune; it also labels the `unlabelled` scans."""
+
+    cases: Sequence[Case]
+    start: Path | None = None
+    unlabelled: Mapping[str, sitk.Image] = field(default_factory=dict)
 
 
 def check_model_path(path: Path) -> None:
@@ -29,41 +45,81 @@ def check_model_path(path: Path) -> None:
 
 
 def train_model(
-    cases: Sequence[Case], plan: TrainingPlan, path: Path, device: torch.device, progress: Progress
+    data: TrainingData, plan: TrainingPlan, path: Path, device: torch.device, progress: Progress
 ) -> None:
+    cases, seed = data.cases, plan.seed
     # A scan that would fail after the classifier's hour of training fails now.
     for number, case in enumerate(cases):
         progress("Checking scans", number / len(cases))
         chest_of(case)
-    checkpoint = open_checkpoint(path, cases, plan.steps, plan.seed)
+    origins = {name: _digest(scan) for name, scan in data.unlabelled.items()}
+    start_digest = None if data.start is None else model_digest(data.start)
+    others = [start_digest, *origins.values()] if start_digest else []
+    checkpoint = open_checkpoint(path, cases, plan.steps, seed, others)
+    start = None if data.start is None else read_model(data.start)
+    taught = cases
+    if start is not None and plan.steps:
+        taught = taught_cases(
+            cases, data.unlabelled, start, device=device, checkpoint=checkpoint, progress=progress
+        )
     classifier = fit_classifier(
-        cases,
+        taught,
         steps=plan.steps,
-        seed=plan.seed,
+        seed=seed,
+        start=None if start is None else start.classifier,
         device=device,
         checkpoint=checkpoint,
         progress=progress,
     )
     rehearsals = rehearse(
-        cases, classifier, seed=plan.seed, device=device, checkpoint=checkpoint, progress=progress
+        cases[: plan.rehearsed],
+        classifier,
+        seed=seed,
+        device=device,
+        checkpoint=checkpoint,
+        progress=progress,
     )
-    graphs = [label_graph(rehearsal.graph, rehearsal.reference) for rehearsal in rehearsals]
-    mfn = fit_mfn(graphs, steps=plan.mfn_steps, seed=plan.seed, progress=progress)
+
+    graphs = [label_graph(rehearsal.hollow, rehearsal.reference) for rehearsal in rehearsals]
+    paper, extended = untrained_networks(seed)
+    histories, refined = {}, []
+    for name, network in (("paper", paper), ("extended", extended)):
+        history = histories[name] = History(graphs[0], plan.mfn_steps)
+        fit_mfn(network, graphs, steps=plan.mfn_steps, seed=seed, progress=progress, watch=history)
+        refined += [
+            (each, refine_graph(each.evidence, network, DEFAULTS.layers)) for each in graphs
+        ]
+    belief = fit_belief(refined, steps=plan.mfn_steps // 5 + 1, seed=seed, progress=progress)
+    wall, crf_losses = fit_wall(
+        cases, classifier, steps=plan.mfn_steps, seed=seed, device=device, progress=progress
+    )
+
+    # A plug costs a baseline a lung at any threshold, which would drown what the threshold does.
+    well = [rehearsal for rehearsal in rehearsals if not rehearsal.is_ill]
+    edges = [refine_graph(rehearsal.hollow, extended, DEFAULTS.layers) for rehearsal in well]
     thresholds: dict[str, float] = {}
     errors = {}
     for method in METHODS:
-        stage = f"tune-mfn-{plan.mfn_steps}" if method == "mfn" else f"tune-{method}"
+        stage = f"threshold-{method}-{len(well)}" + f"-{plan.mfn_steps}" * (method == "mfn")
         thresholds[method], errors[method] = tune_threshold(
-            method, rehearsals, mfn, stage=stage, checkpoint=checkpoint, progress=progress
+            method, well, edges, stage=stage, checkpoint=checkpoint, progress=progress
         )
     provenance = {
         "version": VERSION,
         "notice": NOTICE,
         **asdict(plan),
         "cases": [{"name": case.name, "sha256": case.digest()} for case in cases],
+        "model_labelled_cases": [{"name": name, "sha256": sha} for name, sha in origins.items()],
+        "started_from": start and {"sha256": start_digest, "cases": start.provenance.get("cases")},
         "torch": torch.__version__,
         "device": device.type,
         "d_err_mm_by_threshold": errors,
+        "crf_loss_by_widths": crf_losses,
+        "mfn_history": {name: history.records for name, history in histories.items()},
     }
-    write_model(path, Model(classifier, mfn, thresholds, provenance))
+    write_model(path, Model(classifier, paper, thresholds, provenance, extended, belief, wall))
     shutil.rmtree(checkpoint.folder)
+
+
+def _digest(scan: sitk.Image) -> str:
+    return hashlib.sha256(sitk.GetArrayViewFromImage(scan).data).hexdigest()

@@ -9,10 +9,8 @@ import numpy as np
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
 from airway_mfn._settings import Method, Settings
-from airway_mfn._volume import largest_piece
-from airway_mfn.extraction._pipeline import assemble_and_draw, baseline_lumen
-from airway_mfn.extraction._refine import refine_graph
-from airway_mfn.inference._mean_field import MeanFieldNetwork
+from airway_mfn._volume import Array, largest_piece
+from airway_mfn.extraction._outline import baseline_lumen, paying_outline
 from airway_mfn.learning._checkpoint import Checkpoint
 from airway_mfn.learning._metrics import score_lumen
 from airway_mfn.learning._rehearsal import Rehearsal
@@ -27,7 +25,7 @@ _CHOICES: dict[Method, tuple[float, ...]] = {
 def tune_threshold(
     method: Method,
     rehearsals: Sequence[Rehearsal],
-    mfn: MeanFieldNetwork,
+    edge_probabilities: Sequence[Array],
     *,
     stage: str,
     checkpoint: Checkpoint,
@@ -39,9 +37,9 @@ def tune_threshold(
     def mean_error(threshold: float) -> float:
         if str(threshold) not in tried:
             errors: list[float] = []
-            for rehearsal in rehearsals:
+            for rehearsal, edges in zip(rehearsals, edge_probabilities, strict=True):
                 progress(f"Trying {method} at {threshold}", len(errors) / len(rehearsals))
-                errors.append(_error(method, threshold, rehearsal, mfn))
+                errors.append(_error(method, threshold, rehearsal, edges))
             tried[str(threshold)] = float(np.mean(errors))
             checkpoint.save(stage, {name: np.array(error) for name, error in tried.items()})
         return tried[str(threshold)]
@@ -62,12 +60,10 @@ def descend(choices: Sequence[float], error: Callable[[float], float]) -> float:
     return choices[place]
 
 
-def _error(method: Method, threshold: float, rehearsal: Rehearsal, mfn: MeanFieldNetwork) -> float:
+def _error(method: Method, threshold: float, rehearsal: Rehearsal, edges: Array) -> float:
     evidence, settings = rehearsal.evidence(), Settings(method)
     if method == "mfn":
-        _, lumen = assemble_and_draw(
-            evidence, refine_graph(evidence.graph, mfn), threshold, settings
-        )
+        _, lumen = paying_outline(evidence, edges, threshold, settings)
     else:
         lumen = baseline_lumen(evidence, threshold, settings)
     mask = lumen.with_values(largest_piece(lumen.values > 0.5)).to_image()

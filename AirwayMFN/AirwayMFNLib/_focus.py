@@ -1,0 +1,49 @@
+"""Show one branch: highlight it, move the slices there, and plot the diameters on the way to it."""
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from airway_mfn._notice import NOTICE
+from airway_mfn.anatomy._outcome import Outcome
+from airway_mfn.anatomy._routes import path_to
+from airway_mfn.anatomy._tree import arc_lengths
+from airway_mfn.io._slicer_files import curve_name
+from AirwayMFNLib._curves import highlight
+from AirwayMFNLib._geometry import worldPoint
+from AirwayMFNLib._parameters import Node
+from AirwayMFNLib._record import changingScene, referenced
+from AirwayMFNLib._tables import fillRows
+
+
+def focusOn(volume: Node, outcome: Outcome, branchId: int) -> Node:
+    branch, path = outcome.tree.branches[branchId], path_to(outcome.tree, branchId)
+    measured = path.diameters_mm >= outcome.scale.least_diameter_mm
+    rows = np.column_stack([arc_lengths(path.points), path.diameters_mm])[measured].tolist()
+    with changingScene(volume) as change:
+        highlight(
+            referenced(change.record, "curve"),
+            branchId,
+            int(change.record.GetParameter("maxGeneration")),
+        )
+        table = change.add("vtkMRMLTableNode", change.named("diameters"))
+        fillRows(
+            table, [{"Distance": mm, "Diameter": width} for mm, width in rows or [(np.nan,) * 2]]
+        )
+        series = change.add("vtkMRMLPlotSeriesNode", curve_name(branch))
+        series.SetAndObserveTableNodeID(table.GetID())
+        series.SetXColumnName("Distance")
+        series.SetYColumnName("Diameter")
+        series.SetPlotType(series.PlotTypeScatter)
+        # Points only: a line would invent values across forks and obstructions.
+        series.SetLineStyle(series.LineStyleNone)
+        series.SetMarkerSize(4)
+        chart = change.add("vtkMRMLPlotChartNode", change.named("diameter along the path"))
+        chart.AddAndObservePlotSeriesNodeID(series.GetID())
+        chart.SetTitle(NOTICE if path.is_open.all() else _("The path crosses a span not seen open"))
+        chart.SetXAxisTitle(_("Distance from the top of the trachea (mm)"))
+        chart.SetYAxisTitle(_("Lumen diameter (mm)"))
+        change.replace("plot", [table, series, chart])
+    middle = worldPoint(branch.points[len(branch.points) // 2], volume)
+    slicer.modules.markups.logic().JumpSlicesToLocation(*middle, True)
+    return chart

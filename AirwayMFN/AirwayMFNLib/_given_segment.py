@@ -1,0 +1,128 @@
+"""Work on a segment that the user brings: analyse it, or compare the result with it."""
+
+from dataclasses import asdict
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from vtk.util.numpy_support import vtk_to_numpy
+
+from airway_mfn._extraction import extraction_of, with_corrections
+from airway_mfn._settings import DEFAULTS
+from airway_mfn._volume import image_on
+from airway_mfn.io._exchange import Data, Request
+from airway_mfn.learning._metrics import Scores
+from AirwayMFNLib._errors import ExtractionError
+from AirwayMFNLib._geometry import checkVolume, imageFrom, imageOf, setImage
+from AirwayMFNLib._graph_model import fillComparisonModel
+from AirwayMFNLib._install import ensureInstalled
+from AirwayMFNLib._job import Job
+from AirwayMFNLib._parameters import Node, Parameters
+from AirwayMFNLib._record import changingScene, findRecord
+from AirwayMFNLib._result import Outputs, Result, publishTree
+from AirwayMFNLib._segment import ownSegmentIds
+from AirwayMFNLib._stored import earlierCorrections
+from AirwayMFNLib._tables import fillRows
+
+
+def startAnalysis(volume: Node | None, segmentation: Node, segmentId: str) -> Job[Result]:
+    _checkSegment(segmentation, segmentId)
+    record = findRecord(volume) if volume else None
+    isOurs = bool(record) and segmentId == ownSegmentIds(record)[0]
+    if volume is None:
+        given = Data(mask=_onItsOwnGrid(segmentation, segmentId))
+    else:
+        checkVolume(volume)
+        mask = _onVolume(segmentation, ownSegmentIds(record) if isOurs else [segmentId], volume)
+        # A volume that an earlier analysis made from a segment is no CT.
+        given = Data(
+            scan=None if volume.GetAttribute("AirwayMFN.Mask") else imageOf(volume), mask=mask
+        )
+
+    def publish(made: Data) -> Result:
+        assert made.findings is not None
+        source = volume or _volumeOf(given.mask, segmentation)
+        checkVolume(source)
+        with changingScene(source) as change:
+            # Branches that were added or removed are part of the segment by now.
+            names = [c for c in earlierCorrections(change.record, source) if c.kind == "name"]
+            extraction = extraction_of(made.findings, with_corrections(made.facts, names))
+            change.replace("graph", [])
+            shown = int(change.record.GetParameter("maxGeneration") or Parameters().maxGeneration)
+            return publishTree(
+                change, extraction, shown, Outputs(), isNew=True, keepSegments=isOurs
+            )
+
+    ensureInstalled()
+    return Job(Request(("analysis",), DEFAULTS, "", "cpu", None), given, publish)
+
+
+def startComparison(volume: Node, segmentation: Node, segmentId: str) -> Job[Scores]:
+    checkVolume(volume)
+    _checkSegment(segmentation, segmentId)
+    record = findRecord(volume)
+    if record is None or (ours := record.GetNodeReference("segmentation")) is None:
+        raise ExtractionError(_("This volume has no result to compare. Press Apply first."))
+    given = Data(
+        mask=_onVolume(ours, ownSegmentIds(record), volume),
+        reference=_onVolume(segmentation, [segmentId], volume),
+    )
+
+    def publish(made: Data) -> Scores:
+        assert made.edges is not None
+        assert made.edge_values is not None
+        checkVolume(volume)
+        scores = Scores(**made.facts)
+        with changingScene(volume) as change:
+            table = change.add("vtkMRMLTableNode", change.named("scores"))
+            fillRows(table, [asdict(scores)])
+            model = change.add("vtkMRMLModelNode", change.named("true, false and missed"))
+            fillComparisonModel(model, made.edges, made.edge_values)
+            change.replace("comparison", [table, model])
+        return scores
+
+    ensureInstalled()
+    return Job(Request(("comparison",), DEFAULTS, "", "cpu", None), given, publish)
+
+
+def _checkSegment(segmentation: Node, segmentId: str) -> None:
+    isSegmentation = isinstance(segmentation, slicer.vtkMRMLSegmentationNode)
+    if not isSegmentation or not segmentation.GetSegmentation().GetSegment(segmentId):
+        raise ExtractionError(_("Choose a segmentation and one of its segments."))
+    segmentation.CreateBinaryLabelmapRepresentation()
+    segmentation.GetBinaryLabelmapRepresentation(
+        segmentId, labelmap := slicer.vtkOrientedImageData()
+    )
+    if labelmap.IsEmpty():
+        raise ExtractionError(_("The segment is empty."))
+
+
+def _onVolume(segmentation: Node, segmentIds: list[str], volume: Node) -> sitk.Image:
+    mask = np.zeros(slicer.util.arrayFromVolume(volume).shape, bool)
+    for segmentId in filter(segmentation.GetSegmentation().GetSegment, segmentIds):
+        mask |= slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, segmentId, volume) > 0
+    return image_on(imageOf(volume), mask)
+
+
+def _onItsOwnGrid(segmentation: Node, segmentId: str) -> sitk.Image:
+    segmentation.GetBinaryLabelmapRepresentation(
+        segmentId, labelmap := slicer.vtkOrientedImageData()
+    )
+    labelmap.GetImageToWorldMatrix(toWorld := vtk.vtkMatrix4x4())
+    matrix = slicer.util.arrayFromVTKMatrix(toWorld)
+    matrix[:3, 3] += matrix[:3, :3] @ labelmap.GetExtent()[::2]
+    values = vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(
+        labelmap.GetDimensions()[::-1]
+    )
+    return imageFrom((values > 0).view(np.uint8), matrix)
+
+
+def _volumeOf(mask: sitk.Image, segmentation: Node) -> Node:
+    name = _("{segmentation} mask").format(segmentation=segmentation.GetName())
+    volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
+    setImage(volume, mask)
+    volume.SetAttribute("AirwayMFN.Mask", "1")
+    volume.SetAndObserveTransformNodeID(segmentation.GetTransformNodeID())
+    return volume

@@ -1,0 +1,80 @@
+"""What a result's record keeps, so that the tree can change without any stage running again."""
+
+import base64
+import json
+from typing import Any
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from airway_mfn._extraction import Extraction, extraction_of
+from airway_mfn.anatomy._corrections import Correction
+from airway_mfn.io._candidates_file import pack_findings, unpack_findings
+from airway_mfn.io._stored_result import corrections_in
+from AirwayMFNLib._errors import ExtractionError, coreErrors
+from AirwayMFNLib._geometry import checkVolume, ijkToRas
+from AirwayMFNLib._parameters import Node
+from AirwayMFNLib._record import findRecord
+
+# The last result read or stored, by what its record holds. Replaying corrections takes time.
+_recent: dict[tuple[str, str], Extraction] = {}
+
+
+def store(record: Node, extraction: Extraction, source: Node, *, isNew: bool) -> None:
+    if isNew:
+        # In the scene file itself, so that no choice in the Save dialog can leave them behind.
+        packed = base64.b64encode(pack_findings(extraction._findings))
+        record.SetParameter("candidates", packed.decode())
+        record.SetParameter("ijkToRas", json.dumps(ijkToRas(source).tolist()))
+    record.SetParameter("warnings", json.dumps(extraction.warnings))
+    record.SetParameter("provenance", json.dumps(extraction.provenance))
+    _remember(record, extraction)
+
+
+def hasTree(volume: Node | None) -> bool:
+    record = findRecord(volume) if volume else None
+    return bool(record and record.GetParameter("candidates"))
+
+
+def storedTree(volume: Node) -> Extraction:
+    checkVolume(volume)
+    if (record := findRecord(volume)) is None or not hasTree(volume):
+        raise ExtractionError(
+            _("This volume has no tree to work on. Press Apply or Analyze first.")
+        )
+    if (extraction := _recent.get(_key(record))) is None:
+        with coreErrors():
+            packed = base64.b64decode(record.GetParameter("candidates"))
+            extraction = extraction_of(
+                unpack_findings(packed, _("The saved tree")), _provenance(record)
+            )
+        _remember(record, extraction)
+    shape = extraction._findings.candidates.shape
+    if _hasMoved(record, volume) or shape != slicer.util.arrayFromVolume(volume).shape:
+        raise ExtractionError(
+            _("The volume has moved or changed size since its result. Apply again.")
+        )
+    return extraction
+
+
+def earlierCorrections(record: Node, volume: Node) -> list[Correction]:
+    stillFit = record.GetParameter("candidates") and not _hasMoved(record, volume)
+    return corrections_in(_provenance(record)) if stillFit else []
+
+
+def _provenance(record: Node) -> dict[str, Any]:
+    return json.loads(record.GetParameter("provenance"))
+
+
+def _hasMoved(record: Node, volume: Node) -> bool:
+    return not np.allclose(json.loads(record.GetParameter("ijkToRas")), ijkToRas(volume), atol=1e-3)
+
+
+def _key(record: Node) -> tuple[str, str]:
+    return record.GetParameter("candidates"), record.GetParameter("provenance")
+
+
+def _remember(record: Node, extraction: Extraction) -> None:
+    _recent.clear()
+    _recent[_key(record)] = extraction

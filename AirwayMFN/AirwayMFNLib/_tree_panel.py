@@ -1,0 +1,174 @@
+"""The panel's sections for a tree that exists: its branches, corrections, routes and exports."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from airway_mfn._extraction import Extraction
+from airway_mfn._settings import SPLITS
+from airway_mfn.anatomy._atlas import NAMES
+from airway_mfn.anatomy._routes import describe_route
+from airway_mfn.learning._metrics import Scores
+from AirwayMFNLib._errors import ExtractionError
+from AirwayMFNLib._given_segment import startAnalysis, startComparison
+from AirwayMFNLib._job import Job
+from AirwayMFNLib._parameters import Node
+from AirwayMFNLib._picker import PointPicker
+from AirwayMFNLib._result import Result
+from AirwayMFNLib._stored import hasTree, storedTree
+from AirwayMFNLib._tree_tools import TreeTools, startExport
+
+Runner = Callable[[Callable[[], Job[Any]], Callable[[Any], None]], None]
+"""Starts a job, shows its progress, and hands on its outcome."""
+
+
+class TreePanel:
+    def __init__(
+        self, ui: Any, tools: TreeTools, run: Runner, showResult: Callable[[Result], None]
+    ) -> None:
+        self._ui, self._tools, self._run, self._showResult = ui, tools, run, showResult
+        self._listed: Extraction | None = None
+        self._segmentIds: list[str] = []
+        self.picker = PointPicker()
+        ui.branchName.addItems(["", *NAMES])
+        ui.branchList.columnCount = 5
+        ui.branchList.setHorizontalHeaderLabels(
+            [_("Branch"), _("Name"), _("Generation"), _("Diameter, mm"), _("Wall, mm")]
+        )
+        ui.branchList.connect("itemSelectionChanged()", self._showBranch)
+        ui.givenSegmentation.setMRMLScene(slicer.mrmlScene)
+        ui.givenSegmentation.connect("currentNodeChanged(vtkMRMLNode*)", self._listSegments)
+        for button, slot in (
+            (ui.notAirwayButton, lambda: self._atClick(_("Not airway"), tools.notAirway)),
+            (ui.airwayHereButton, lambda: self._atClick(_("Airway here"), tools.airwayHere)),
+            (ui.renameButton, self._rename),
+            (ui.undoButton, lambda: self._change(tools.undoCorrection)),
+            (ui.plotButton, self._plot),
+            (ui.routeButton, lambda: self.picker.pick(_("Target"), self._route)),
+            (ui.splitButton, self._split),
+            (ui.exportButton, self._export),
+            (ui.analyzeButton, lambda: run(lambda: startAnalysis(*self._given()), showResult)),
+            (
+                ui.compareButton,
+                lambda: run(lambda: startComparison(*self._given()), self._showScores),
+            ),
+        ):
+            button.connect("clicked()", slot)
+
+    def refresh(self, *, idle: bool) -> None:
+        tree = None
+        with self._reportingErrors():
+            tree = storedTree(self._volume()) if hasTree(self._volume()) else None
+        self._ui.treeSection.enabled = idle and tree is not None
+        self._ui.givenSection.enabled = idle
+        self._ui.undoButton.enabled = bool(tree and tree.provenance.get("corrections"))
+        self._listSegments()
+        if tree is not self._listed:
+            self._listBranches(tree)
+
+    def _listBranches(self, tree: Extraction | None) -> None:
+        table, self._listed = self._ui.branchList, tree
+        table.clearSelection()
+        table.rowCount = len(tree.tree.branches) if tree else 0
+        for branch, values in (
+            zip(tree.tree.branches, tree.measurements, strict=True) if tree else ()
+        ):
+            cells = [(str(each), "") for each in (branch.id, branch.name or "", branch.generation)]
+            cells += [
+                (
+                    "" if values[name] is None else f"{values[name]:.2f}",
+                    values["empty"].get(name, ""),
+                )
+                for name in ("diameter_mm", "wall_thickness_mm")
+            ]
+            for column, (text, reason) in enumerate(cells):
+                item = qt.QTableWidgetItem(text)
+                item.setToolTip(reason)
+                table.setItem(branch.id, column, item)
+
+    def _listSegments(self) -> None:
+        node, box = self._ui.givenSegmentation.currentNode(), self._ui.givenSegment
+        ids = list(node.GetSegmentation().GetSegmentIDs()) if node else []
+        chosen = self._given()[2]
+        self._segmentIds = ids
+        box.clear()
+        box.addItems([node.GetSegmentation().GetSegment(each).GetName() for each in ids])
+        box.currentIndex = ids.index(chosen) if chosen in ids else 0
+
+    def _volume(self) -> Node:
+        return self._ui.inputVolume.currentNode()
+
+    def _given(self) -> tuple[Node, Node, str]:
+        index = self._ui.givenSegment.currentIndex
+        return (
+            self._volume(),
+            self._ui.givenSegmentation.currentNode(),
+            self._segmentIds[index] if index >= 0 else "",
+        )
+
+    def _chosenBranch(self) -> int:
+        table = self._ui.branchList
+        return table.currentRow() if table.selectedItems() else -1
+
+    def _showBranch(self) -> None:
+        if self._chosenBranch() >= 0:
+            with self._reportingErrors():
+                chart = self._tools.showBranch(self._volume(), self._chosenBranch())
+                for view in slicer.util.getNodesByClass("vtkMRMLPlotViewNode"):
+                    if not view.GetPlotChartNode():
+                        view.SetPlotChartNodeID(chart.GetID())
+
+    def _plot(self) -> None:
+        with self._reportingErrors():
+            chart = self._tools.showBranch(self._volume(), self._chosenBranch())
+            if slicer.app.layoutManager():
+                slicer.modules.plots.logic().ShowChartInLayout(chart)
+
+    def _atClick(self, label: str, correct: Callable[[Node, Sequence[float]], Result]) -> None:
+        self._ui.statusLabel.text = _("Click in a slice or in the 3D view.")
+        self.picker.pick(label, lambda point: self._change(lambda volume: correct(volume, point)))
+
+    def _rename(self) -> None:
+        name = self._ui.branchName.currentText
+        self._change(lambda volume: self._tools.rename(volume, self._chosenBranch(), name))
+
+    def _change(self, change: Callable[[Node], Result]) -> None:
+        with self._reportingErrors():
+            self._showResult(change(self._volume()))
+
+    def _route(self, target: Sequence[float]) -> None:
+        with self._reportingErrors():
+            route, _curve = self._tools.route(self._volume(), target)
+            self._ui.statusLabel.text = "\n".join([describe_route(route), *route.warnings])
+
+    def _split(self) -> None:
+        with self._reportingErrors():
+            self._tools.split(self._volume(), SPLITS[self._ui.splitBy.currentIndex])
+
+    def _export(self) -> None:
+        folder, opened = self._ui.exportFolder.currentPath, self._ui.openOutlets.checked
+
+        def done(warnings: Sequence[str]) -> None:
+            self._ui.statusLabel.text = "\n".join(
+                [_("Exported to {folder}").format(folder=folder), *warnings]
+            )
+
+        self._run(lambda: startExport(self._volume(), folder, openOutlets=opened), done)
+
+    def _showScores(self, scores: Scores) -> None:
+        self._ui.statusLabel.text = _(
+            "Tree length found {td:.1f}%, branches {bd:.1f}%, Dice {dice:.1f}%, extra {extra:.1f}%, "
+            "d_err {d_err:.2f} mm. True edges are yellow, false ones red and missed ones blue."
+        ).format(**asdict(scores))
+
+    @contextmanager
+    def _reportingErrors(self) -> Iterator[None]:
+        try:
+            yield
+        except ExtractionError as error:
+            self._ui.statusLabel.text = str(error)

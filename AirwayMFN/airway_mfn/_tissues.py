@@ -1,0 +1,25 @@
+"""The result of clustering a volume's tissues."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from airway_mfn.io._slicer_files import tissue_segments, write_segmentation
+from airway_mfn.io._staging import staged_folder
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tissues:
+    """`labels` is on the volume's grid. Label n is `names[n - 1]`; voxels that are NaN get 0."""
+
+    labels: sitk.Image = field(repr=False)
+    names: tuple[str, ...]
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write `tissues.seg.nrrd` into `folder`."""
+        with staged_folder(Path(folder)) as staging:
+            write_segmentation(
+                staging / "tissues.seg.nrrd", self.labels, tissue_segments(self.names)
+            )

@@ -1,0 +1,126 @@
+"""What anatomy says of the named bronchi: which parts each region has, and where they head."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+LOBES = ("RUL", "RML", "RLL", "LUL", "LLL")
+
+
+@dataclass(frozen=True)
+class Part:
+    """`heading` is from its origin to the middle of its subtree, in LPS.
+
+    `share` is its usual part of the region's length, and `absence` the log odds against lacking it.
+    """
+
+    name: str
+    heading: tuple[float, float, float]
+    share: float
+    absence: float = 5.0
+
+
+@dataclass(frozen=True)
+class Region:
+    """`trunks` are the groups of parts that usually share a bronchus, with its name if it has one."""
+
+    parts: tuple[Part, ...]
+    trunks: dict[tuple[str, ...], str | None]
+
+    def bits(self, names: Collection[str]) -> int:
+        return sum(1 << number for number, part in enumerate(self.parts) if part.name in names)
+
+    @property
+    def common(self) -> int:
+        """The bits of the parts that are no variants."""
+        return self.bits([part.name for part in self.parts if part.absence])
+
+
+RIGHT, LEFT = "RMB", "LMB"
+RIGHT_BASE, LEFT_BASE = "right basal trunk", "left basal trunk"
+# A common variant: the apical bronchus leaves the trachea or the main bronchus, not the lobar one.
+_DISPLACED = Part("RB1", (-0.35, -0.1, 0.93), 0.11, 0.0)
+
+REGIONS = {
+    "Trachea": Region(
+        (Part(RIGHT, (-0.75, 0.05, -0.65), 0.55), Part(LEFT, (0.8, 0.1, -0.6), 0.45), _DISPLACED),
+        {},
+    ),
+    RIGHT: Region(
+        (
+            Part("RUL", (-0.8, -0.25, 0.55), 0.33, 8.0),
+            Part("RML", (-0.55, -0.7, -0.45), 0.16, 7.0),
+            Part("RB6", (-0.45, 0.88, 0.0), 0.1, 7.0),
+            Part(RIGHT_BASE, (-0.45, 0.25, -0.85), 0.4, 8.0),
+            _DISPLACED,
+        ),
+        {
+            ("RML", "RB6", RIGHT_BASE): "BronInt",
+            ("RML", RIGHT_BASE): "BronInt",
+            ("RML", "RB6"): None,
+            ("RB6", RIGHT_BASE): "RLL",
+        },
+    ),
+    LEFT: Region(
+        (
+            Part("LB1+2", (0.2, 0.12, 0.97), 0.18),
+            Part("LB3", (0.45, -0.8, 0.33), 0.17),
+            Part("Lingula", (0.65, -0.6, -0.45), 0.16),
+            Part("LB6", (0.3, 0.93, 0.05), 0.11, 7.0),
+            Part(LEFT_BASE, (0.42, 0.2, -0.88), 0.38, 8.0),
+        ),
+        {
+            ("LB1+2", "LB3", "Lingula"): "LUL",
+            ("LB1+2", "LB3"): None,
+            ("LB6", LEFT_BASE): "LLL",
+        },
+    ),
+    "RUL": Region(
+        (
+            Part("RB1", (-0.15, -0.15, 0.95), 0.33),
+            Part("RB2", (-0.6, 0.55, 0.55), 0.28),
+            Part("RB3", (-0.5, -0.8, 0.05), 0.39),
+        ),
+        {("RB1", "RB2"): None, ("RB1", "RB3"): None, ("RB2", "RB3"): None},
+    ),
+    "RML": Region(
+        (Part("RB4", (-0.8, -0.5, -0.3), 0.45), Part("RB5", (-0.15, -0.9, -0.4), 0.55)), {}
+    ),
+    RIGHT_BASE: Region(
+        (
+            Part("RB7", (0.0, -0.1, -1.0), 0.15, 3.5),
+            Part("RB8", (-0.72, -0.2, -0.62), 0.27),
+            Part("RB9", (-0.68, 0.33, -0.62), 0.22),
+            Part("RB10", (-0.15, 0.5, -0.85), 0.36),
+        ),
+        {("RB8", "RB9", "RB10"): None, ("RB9", "RB10"): None, ("RB8", "RB9"): None},
+    ),
+    "Lingula": Region(
+        (Part("LB4", (0.82, -0.5, -0.12), 0.52), Part("LB5", (0.5, -0.48, -0.72), 0.48)), {}
+    ),
+    LEFT_BASE: Region(
+        (
+            Part("LB7+8", (0.62, -0.2, -0.75), 0.35),
+            Part("LB9", (0.63, 0.27, -0.7), 0.28),
+            Part("LB10", (0.1, 0.48, -0.87), 0.37),
+        ),
+        {("LB9", "LB10"): None, ("LB7+8", "LB9"): None},
+    ),
+}
+
+HEADINGS = {part.name: part.heading for region in REGIONS.values() for part in region.parts}
+LOBE_OF = {
+    **dict.fromkeys(("RUL", "RB1", "RB2", "RB3"), "RUL"),
+    **dict.fromkeys(("RML", "RB4", "RB5"), "RML"),
+    **dict.fromkeys(("RLL", "RB6", RIGHT_BASE, "RB7", "RB8", "RB9", "RB10"), "RLL"),
+    **dict.fromkeys(("LUL", "LB1+2", "LB3", "Lingula", "LB4", "LB5"), "LUL"),
+    **dict.fromkeys(("LLL", "LB6", LEFT_BASE, "LB7+8", "LB9", "LB10"), "LLL"),
+}
+SEGMENT_NAMES = tuple(name for name in LOBE_OF if name[1:2] == "B")
+NAMES = ("Trachea", RIGHT, LEFT, "BronInt", *LOBES, "Lingula", *SEGMENT_NAMES)
+
+
+def names_within(part: str) -> set[str]:
+    """The part's own name, and every name below it."""
+    region = REGIONS.get(part, Region((), {}))
+    trunks = {name for name in region.trunks.values() if name}
+    return {part, *trunks}.union(*(names_within(inner.name) for inner in region.parts))

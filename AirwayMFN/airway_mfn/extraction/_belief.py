@@ -1,0 +1,94 @@
+"""Each node's belief that it is airway, by Pearl's propagation over the spanning tree.
+
+A node can be airway only if its parent is. So a strong subtree carries a weak link, a leak falls
+as a whole, and whatever passes a threshold on belief is connected to the trachea.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from airway_mfn._volume import Array
+from airway_mfn.extraction._assemble import gaps_on_the_way, has_any_edge
+from airway_mfn.extraction._cues import EDGE_CUES, NODE_CUES, log_odds
+from airway_mfn.extraction._evidence import Evidence
+from airway_mfn.inference._belief_propagation import Polytree
+from airway_mfn.inference._graph import RootedTree
+from airway_mfn.inference._perceptron import Perceptron
+
+BELIEF_CUES = NODE_CUES + EDGE_CUES + 8
+
+# Log odds against bridging to air that leads to no lung: mostly the oesophagus, which the few
+# training scans show too seldom for this to be learned.
+_DEAD_END = 6.0
+
+
+def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -> Array:
+    """For each node in the tree's order: its own cues, and those of its link to its parent."""
+    position, radius = evidence.graph.nodes.position_mm, evidence.graph.nodes.radius_mm
+    parent = np.where(tree.parent >= 0, tree.parent, np.arange(len(radius)))
+    step = position - position[parent]
+    course = position[parent] - position[parent[parent[parent]]]
+    lengths = np.linalg.norm(step, axis=1) * np.linalg.norm(course, axis=1)
+    cues = [
+        evidence.node_cues,
+        evidence.edge_cues[tree.edge],
+        log_odds(np.nan_to_num(edge_probability[tree.edge])) / 3,
+        log_odds(has_any_edge(evidence, edge_probability)) / 3,
+        # Airways taper; a leak widens, against its parent or the narrowest place upstream.
+        2 * np.log(radius / radius[parent]),
+        2 * np.log(radius / tree.path_minima(radius)),
+        2 * (step * course).sum(axis=1) / (lengths + 1e-6) - 1,
+        np.minimum(gaps_on_the_way(evidence, tree), 4) / 2,
+        evidence.node_cues[parent, 0],
+        np.log1p(np.minimum(_lung_nodes_beyond(evidence, tree), 30)) / 2 - 1,
+    ]
+    return np.column_stack(cues)[tree.order].astype(np.float32)
+
+
+def link_offsets(evidence: Evidence, tree: RootedTree) -> Array:
+    """What anatomy adds to the learned log odds of each link, in the tree's order."""
+    piece = evidence.pieces.label
+    dead_end = (piece != piece[tree.parent]) & (_lung_nodes_beyond(evidence, tree) == 0)
+    return (-_DEAD_END * dead_end * (evidence.pieces.width_mm > 1.5))[tree.order]
+
+
+def _lung_nodes_beyond(evidence: Evidence, tree: RootedTree) -> Array:
+    """How many narrow nodes in aerated lung hang from each node without a gap."""
+    piece, below_root = evidence.pieces.label, tree.order[1:]
+    unbroken = below_root[piece[below_root] == piece[tree.parent[below_root]]]
+    in_lung = (evidence.lung_share > 0.5) & (evidence.graph.nodes.radius_mm < 2.5)
+    return replace(tree, order=np.concatenate([tree.order[:1], unbroken])).subtree_sums(in_lung)
+
+
+def node_beliefs(
+    evidence: Evidence, tree: RootedTree, edge_probability: Array, judge: Perceptron
+) -> Array:
+    """0 for the nodes off the tree."""
+    link, own = judge(belief_cues(evidence, tree, edge_probability)).astype(float).T
+    beliefs = np.zeros(len(tree.parent))
+    beliefs[tree.order] = propagate(ordered_parents(tree), link + link_offsets(evidence, tree), own)
+    return tree.path_minima(beliefs)
+
+
+def ordered_parents(tree: RootedTree) -> Array:
+    """Each node's parent, both as places in the tree's order; -1 for the root."""
+    place = np.full(len(tree.parent) + 1, -1)
+    place[tree.order] = np.arange(len(tree.order))
+    return place[tree.parent[tree.order]]
+
+
+def propagate(parents: Array, link: Array, own: Array) -> Array:
+    """`link` is the log odds that an airway goes on into a node, and `own` its log likelihood ratio.
+
+    Node 0 is the trachea, which is airway.
+    """
+    tables = np.zeros((len(parents), 2, 2))
+    tables[:, 0, 0], tables[:, 1] = 1, expit(np.column_stack([-link, link]))
+    network = Polytree(
+        [[], *parents[1:, None].tolist()],
+        [np.array([0.0, 1.0]), *tables[1:]],
+        dict(enumerate(expit(np.column_stack([-own, own])))),
+    )
+    return np.array([network.belief(node)[1] for node in range(len(parents))])

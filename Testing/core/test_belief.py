@@ -1,0 +1,95 @@
+"""Belief propagation at work in the pipeline."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+from scipy.special import expit
+
+import airway_mfn
+from airway_mfn.extraction._belief import propagate
+from airway_mfn.learning._fit_belief import Forest
+from shapes import as_stored, assert_keeps_the_contract, image_like, named
+
+CHAIN = np.arange(-1, 11)
+
+
+def test_a_strong_subtree_carries_a_weak_link():
+    link, own = np.full(12, 3.0), np.zeros(12)
+    link[3] = -3
+    assert propagate(CHAIN, link, own)[3] == pytest.approx(expit(3) ** 2 * expit(-3))
+    own[4:] = 1.0
+    assert propagate(CHAIN, link, own)[3] > 0.9
+
+
+def test_a_leak_falls_as_a_whole_with_its_plausible_tip():
+    own = np.array([0, 2, 2, 2, -2, -2, -2, -2, -2, 0.5, 0.5, 0.5])
+    beliefs = propagate(CHAIN, np.full(12, 3.0), own)
+    assert beliefs[3] > 0.8
+    assert beliefs[9:].max() < 0.01
+
+
+def test_training_scores_the_very_beliefs_that_pearls_messages_give():
+    rng = np.random.default_rng(0)
+    parents = np.array([-1, *(rng.integers(max(node - 4, 0), node) for node in range(1, 60))])
+    link, own = rng.normal(2, 2, 60), rng.normal(0, 1, 60)
+    forest = Forest(parents)
+    closed_form = forest.log_beliefs(*(torch.tensor(x[forest.order]) for x in (link, own))).exp()
+    np.testing.assert_allclose(closed_form, propagate(parents, link, own)[forest.order], atol=1e-7)
+
+
+def test_every_sensitivity_gives_a_valid_tree_and_more_of_it_gives_more(small_chest, small_result):
+    results = [small_result.with_sensitivity(s) for s in (0.0, 0.1, 0.5, 0.8, 1.0)]
+    masks = [sitk.GetArrayFromImage(result.mask) for result in results]
+    for result in results:
+        assert_keeps_the_contract(as_stored(result.tree), result.mask, small_chest.scan)
+    assert all((less <= more).all() for less, more in zip(masks, masks[1:], strict=False))
+    assert results[0].tree.length_mm < results[2].tree.length_mm < results[4].tree.length_mm
+    assert np.array_equal(masks[2], sitk.GetArrayFromImage(small_result.mask))
+    assert results[1].provenance["settings"]["sensitivity"] == 0.1
+    with pytest.raises(airway_mfn.InputError, match="from 0.0 to 1.0"):
+        small_result.with_sensitivity(float("nan"))
+
+
+@pytest.fixture(scope="module")
+def plugged(small_chest):
+    """A ball of tissue 11 mm across, in the middle of the left main bronchus."""
+    centre = small_chest.tree.branches[2].points.mean(axis=0)
+    hu = sitk.GetArrayFromImage(small_chest.scan)
+    points = np.moveaxis(np.indices(hu.shape)[::-1], 0, -1) * 0.8 + small_chest.scan.GetOrigin()
+    hu[np.linalg.norm(points - centre, axis=-1) < 5.5] = 30
+    return airway_mfn.extract(image_like(hu, small_chest.scan)), centre
+
+
+def test_a_plugged_main_bronchus_is_bridged_and_marked(plugged, small_chest, small_result):
+    result, centre = plugged
+    assert_keeps_the_contract(as_stored(result.tree), result.mask, small_chest.scan)
+    assert result.tree.length_mm > 0.9 * small_result.tree.length_mm
+    (branch,) = (branch for branch in result.tree.branches if branch.not_seen_open)
+    ((first, last),) = branch.not_seen_open
+    assert branch.name == "LMB"
+    assert np.linalg.norm(branch.points[first : last + 1].mean(axis=0) - centre) < 2.5
+    assert any(f"Branch {branch.id}" in w and "no open lumen" in w for w in result.warnings)
+
+
+def test_the_span_is_a_segment_of_its_own_and_no_part_of_any_figure(plugged, tmp_path):
+    result, centre = plugged
+    result.save(tmp_path)
+    segments = sitk.ReadImage(tmp_path / "airways.seg.nrrd")
+    labels = sitk.GetArrayFromImage(segments)
+    assert segments.GetMetaData("Segment1_Name") == "Not seen open"
+    assert (
+        np.linalg.norm(np.argwhere(labels == 2).mean(0)[::-1] * 0.8 + segments.GetOrigin() - centre)
+        < 3
+    )
+    assert result.summary["volume_ml"] == pytest.approx((labels == 1).sum() * 0.8**3 / 1000)
+    assert (
+        result.measurements[named(result, "LMB").id]["empty"]["stenosis_percent"] == "not seen open"
+    )
+
+    through, clear = (result.route(named(result, name).points[-1]) for name in ("LLL", "RLL"))
+    assert through.narrowest_diameter_mm is None
+    assert "not seen open" in through.warnings[0]
+    assert clear.warnings == ()
+    assert "not seen open" in result.export(tmp_path)[0]
+    assert b"not seen open" in (tmp_path / "airways.stl").read_bytes()[:80]

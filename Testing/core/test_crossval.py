@@ -1,0 +1,80 @@
+"""Folds, resuming and the report. Training itself is test_training's, so a recorder stands in."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from PIL import Image
+from scipy import stats
+
+import airway_mfn
+from airway_mfn._progress import silent
+from airway_mfn.io._model_file import SHIPPED_MODEL
+from airway_mfn.learning import _crossval
+from airway_mfn.learning._cases import load_cases
+from airway_mfn.learning._crossval_report import table
+from airway_mfn.learning._trial import CONTENDERS, MFN, REGION_GROWING, Trial
+from airway_mfn.learning._variants import noise_hu, variant_of
+
+
+@pytest.fixture(scope="module")
+def folders(small_chest, tmp_path_factory):
+    scans, masks = tmp_path_factory.mktemp("scans"), tmp_path_factory.mktemp("masks")
+    for name, shift in (("a", 0), ("b", 9)):
+        sitk.WriteImage(small_chest.scan + shift, scans / f"{name}.nii")
+        sitk.WriteImage(small_chest.truth, masks / f"{name}.nii")
+    return scans, masks
+
+
+def test_no_patient_is_scored_by_a_model_that_saw_it_and_nothing_is_redone(
+    folders, tmp_path, monkeypatch
+):
+    trained = []
+
+    def record(data, _plan, path, *_):
+        trained.append([case.name for case in data.cases])
+        shutil.copy(SHIPPED_MODEL, path)
+
+    monkeypatch.setattr(_crossval, "train_model", record)
+    options = {"folds": 2, "variants": ["thick"], "note": "<b>[x](y)"}
+    airway_mfn.crossval(*folders, tmp_path, **options)
+    results = json.loads((tmp_path / "results.json").read_bytes())
+    assert [sorted(a + b) for a, b in zip(trained, results["folds"], strict=True)] == [
+        ["a", "b"]
+    ] * 2
+    assert all(scores["td"] > 60 for scores in results["scores"]["thick"]["a"].values())
+    assert "<b>" not in (tmp_path / "report.md").read_text("utf-8")
+    assert all(np.ptp(Image.open(tmp_path / f"figure-{n}.png")) > 200 for n in (1, 2))
+
+    monkeypatch.setattr(_crossval, "run_trial", None)
+    airway_mfn.crossval(*folders, tmp_path, **options)
+    assert len(trained) == 2
+    with pytest.raises(airway_mfn.InputError, match="other scans or settings"):
+        airway_mfn.crossval(*folders, tmp_path, seed=1, **options)
+    with pytest.raises(airway_mfn.InputError, match="4 folds need"):
+        airway_mfn.crossval(*folders, tmp_path)
+
+
+def test_the_table_has_means_deviations_and_the_paired_test():
+    ours, theirs = np.array([0.5, 0.7, 0.9]), np.array([0.8, 0.9, 1.4])
+    keys = ("d_fp", "d_fn", "d_err", "td", "bd", "dice", "extra")
+    trials = {
+        str(n): Trial(
+            {name: dict.fromkeys(keys, a if name == MFN else b) for name in CONTENDERS}, {}
+        )
+        for n, (a, b) in enumerate(zip(ours, theirs, strict=True))
+    }
+    row = next(line for line in table(trials).splitlines() if REGION_GROWING in line)
+    gain = theirs - ours
+    p = 2 * stats.t.sf(gain.mean() / (gain.std(ddof=1) / 3**0.5), 2)
+    assert "1.033 ± 0.321" in row
+    assert row.endswith(f"| 0.68 | {p:.2g} |")
+
+
+def test_a_quarter_of_the_dose_doubles_the_noise(folders):
+    case = load_cases(*folders, None, ["b"], silent)[0]
+    assert noise_hu(case) == pytest.approx(20, rel=0.2)
+    room_air = sitk.GetArrayFromImage(variant_of(case, "low-dose", 0))[:, :8, :8]
+    assert room_air.std() == pytest.approx(40, rel=0.15)

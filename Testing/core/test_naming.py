@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import airway_mfn
+from airway_mfn.anatomy._atlas import LOBE_OF, NAMES, SEGMENT_NAMES
+from airway_mfn.anatomy._naming import name_tree
+from airway_mfn.anatomy._pruning import prune_tree
+from airway_mfn.anatomy._tree import Tree, lineage
+from airway_mfn.learning._grown_tree import grow_tree
+from airway_mfn.learning._simulated_lungs import points_in_lungs
+from shapes import named
+
+
+def grown(seed, scale=1.0):
+    rng = np.random.default_rng(seed)
+    return grow_tree(points_in_lungs(scale, rng), scale, 0.9 * scale, rng).tree
+
+
+def without(tree, *names):
+    """As after a resection: what is left of each fork becomes one branch."""
+    cut = [any(above.name in names for above in lineage(tree, b.id)) for b in tree.branches]
+    branches = (replace(b, _point_beliefs=np.full(2, 1.0 - cut[b.id])) for b in tree.branches)
+    return prune_tree(Tree(branches=tuple(branches)), 0.5)
+
+
+def found_names(tree, given=None):
+    nameless = Tree(branches=tuple(replace(branch, name=None) for branch in tree.branches))
+    return [branch.name for branch in name_tree(nameless, given).branches]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tilted_tree_of_any_size_gets_its_true_names(seed):
+    tree, turn = (
+        grown(seed, 1 - seed / 7),
+        Rotation.from_rotvec(np.random.default_rng(seed).normal(0, 0.1, 3)),
+    )
+    turned = Tree(branches=tuple(replace(b, points=turn.apply(b.points)) for b in tree.branches))
+    found = found_names(turned)
+    assert set(found) >= set(NAMES)
+    for true, name in zip(tree.branches, found, strict=True):
+        # The simulator also calls the basal trunk by its lobe's name.
+        assert name == true.name or (name is None and true.name in ("RLL", "LLL"))
+
+
+@pytest.mark.parametrize("lobe", ["RUL", "RML", "RLL", "LUL", "LLL"])
+def test_a_missing_lobe_is_not_invented_and_the_others_keep_their_segments(lobe):
+    tree = without(grown(0), lobe)
+    names = {name: number for number, name in reversed(list(enumerate(found_names(tree))))}
+    assert not [name for name in names if LOBE_OF.get(name) == lobe]
+    for segment in (name for name in SEGMENT_NAMES if LOBE_OF[name] != lobe):
+        assert tree.branches[names[segment]].name == segment
+
+
+@pytest.mark.parametrize(("missing", "left_side"), [("LMB", "R"), ("RMB", "L")])
+def test_one_lung_gets_only_its_own_sides_names(missing, left_side):
+    names = set(found_names(without(grown(1), missing))) - {None, "Trachea", "BronInt"}
+    assert {name[0] for name in names} == {left_side}
+    assert names >= {name for name in SEGMENT_NAMES if name[0] == left_side}
+
+
+def test_an_apical_bronchus_off_the_main_one_is_named_once():
+    tree = grown(2)
+    apical = next(branch for branch in tree.branches if branch.name == "RB1")
+    moved = replace(
+        apical, parent=1, points=np.array([tree.branches[1].points[-1], apical.points[-1]])
+    )
+    found = found_names(Tree(branches=tuple(moved if b is apical else b for b in tree.branches)))
+    assert [number for number, name in enumerate(found) if name == "RB1"] == [apical.id]
+    assert {"RUL", "RB2", "RB3"} <= set(found)
+
+
+def test_a_users_name_moves_its_rival_and_free_text_moves_nothing():
+    tree = grown(0)
+    before = found_names(tree)
+    fourth, fifth = before.index("RB4"), before.index("RB5")
+    after = found_names(tree, {fourth: "RB5"})
+    assert after[fourth] == "RB5"
+    assert after[fifth] != "RB5"
+    labelled = found_names(tree, {fourth: "To the nodule"})
+    assert labelled == [*before[:fourth], "To the nodule", *before[fourth + 1 :]]
+
+
+# Each pair's first lies further along the LPS axis than its second, in any chest.
+ORDER = [
+    ("RB2", "RB3", 1), ("RB1", "RB3", 2), ("RB5", "RB4", 0), ("RB6", "RB10", 2), ("RB10", "RB8", 1),
+    ("RB7", "RB8", 0), ("RB10", "RB9", 0), ("LB1+2", "LB3", 1), ("LB3", "LB5", 2), ("LB4", "LB5", 2),
+    ("LB6", "LB10", 2), ("LB10", "LB7+8", 1), ("LB9", "LB10", 0),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ["trees/AeroPath_1.nii.gz", "reference/LIDC-IDRI-0293.nrrd"])
+def test_a_real_masks_segments_lie_under_their_lobes_and_in_anatomys_order(data, name):
+    result = airway_mfn.analyze(data / name)
+    assert {branch.name for branch in result.tree.branches} >= set(NAMES)
+    assert [branch.name for branch in result.tree.branches[:3]].count(None) == 0
+    centres = {}
+    for segment in SEGMENT_NAMES:
+        assert LOBE_OF[segment] in [b.name for b in lineage(result.tree, named(result, segment).id)]
+        centres[segment] = np.concatenate(
+            [b.points for b in result.tree.branches if b.segment == segment]
+        ).mean(0)
+    assert [pair for pair in ORDER if centres[pair[0]][pair[2]] < centres[pair[1]][pair[2]]] == []

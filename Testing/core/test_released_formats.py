@@ -1,0 +1,47 @@
+"""Files that earlier releases wrote must keep opening. Never regenerate these fixtures."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import airway_mfn
+from shapes import dice, middle, named
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def test_a_model_of_format_1_runs_without_the_stages_that_it_lacks(small_chest):
+    result = airway_mfn.extract(small_chest.scan, model=FIXTURES / "model-1.npz")
+    assert dice(result.mask, small_chest.truth) > 0.8
+    assert {"network": "paper", "crf": False}.items() <= result.provenance["settings"].items()
+    with pytest.raises(airway_mfn.InputError, match="--from MODEL --steps 0"):
+        airway_mfn.extract(small_chest.scan, model=FIXTURES / "model-1.npz", network="extended")
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("result-*")), ids=lambda path: path.name)
+def test_a_result_opens_whole_and_can_be_corrected_and_saved(folder, tmp_path):
+    result, stored = airway_mfn.load(folder), json.loads((folder / "tree.json").read_bytes())
+    assert dice(result.mask, sitk.ReadImage(folder / "mask.nii.gz")) == 1
+    for branch, old in zip(result.tree.branches, stored["branches"], strict=True):
+        assert (branch.parent, branch.belief) == (
+            old["parent"],
+            pytest.approx(old["belief"], abs=1e-3),
+        )
+        np.testing.assert_allclose(branch.points, old["points"], atol=1e-3)
+        np.testing.assert_allclose(branch.radii_mm, old["radii_mm"], atol=1e-3)
+    result.not_airway(middle(named(result, "LMB"))).save(tmp_path)
+    assert airway_mfn.load(tmp_path).tree.length_mm < 0.75 * result.tree.length_mm
+
+
+def test_a_newer_or_damaged_result_is_refused(tmp_path):
+    for content, cause in (
+        ('{"format_version": 99}', "Upgrade"),
+        ('{"format', "damaged"),
+        ("[]", "damaged"),
+    ):
+        (tmp_path / "tree.json").write_text(content)
+        with pytest.raises(airway_mfn.InputError, match=cause):
+            airway_mfn.load(tmp_path)

@@ -1,0 +1,151 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import slicer
+from scenes import add, mask_of, save_and_reopen, segmentation_of, snapshot, world_points
+
+from AirwayMFN import AirwayMFNLogic, ExtractionError, Parameters
+from AirwayMFNLib import _stored
+from shapes import middle, named
+
+RAS = np.array([-1, -1, 1])
+
+
+def names(result):
+    return {branch.name for branch in result.tree.branches}
+
+
+def test_corrections_are_saved_with_the_scene_survive_a_rerun_and_can_be_undone(
+    logic, volume, tmp_path
+):
+    shift = add("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(
+        shift, np.eye(4) + np.outer((90, 0, 0, 0), (0, 0, 0, 1))
+    )
+    volume.SetAndObserveTransformNodeID(shift.GetID())
+    first = logic.process(volume)
+    whole = mask_of(first, volume).sum()
+    cut = logic.notAirway(volume, RAS * middle(named(first, "RML")) + (90, 0, 0))
+    assert mask_of(cut, volume).sum() < whole
+    logic.rename(volume, named(cut, "LB4").id, "Biopsy <1>")
+    save_and_reopen(tmp_path / "scene.mrb")
+    _stored._recent.clear()
+
+    volume = slicer.util.getNode("Chest")
+    for result in (logic.prune(volume, 0.6), logic.process(volume)):
+        assert "Biopsy <1>" in names(result)
+        assert "RML" not in names(result)
+    logic.undoCorrection(volume)
+    restored = logic.undoCorrection(volume)
+    assert mask_of(restored, volume).sum() == whole
+    assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")) == len(first.curveNodes)
+
+
+def test_an_edited_segment_is_kept_until_it_is_analysed(logic, volume):
+    result = logic.process(volume)
+    edited = mask_of(result, volume)
+    edited[:60] = 0
+    slicer.util.updateSegmentBinaryLabelmapFromArray(
+        edited, result.segmentationNode, result.segmentId, volume
+    )
+    before = snapshot()
+    with pytest.raises(ExtractionError, match="has been edited"):
+        logic.prune(volume, 0.9)
+    assert snapshot() == before
+    analysed = logic.analyze(volume, result.segmentationNode, result.segmentId)
+    assert np.array_equal(mask_of(analysed, volume), edited)
+    assert analysed.tree.length_mm < result.tree.length_mm
+    assert (
+        np.isfinite(slicer.util.arrayFromTableColumn(analysed.tableNode, "wall_thickness_mm")).sum()
+        > 5
+    )
+
+
+def test_another_tools_segment_without_a_ct_gives_every_tool(
+    logic, small_chest, true_result, tmp_path
+):
+    segmentation, segmentId = segmentation_of(small_chest.truth, tmp_path)
+    result = logic.analyze(None, segmentation, segmentId)
+    volume = result.volumeNode
+    assert result.segmentationNode is not segmentation
+    assert names(result) == names(true_result)
+    assert result.summaryTableNode.GetCellText(0, 1) == str(len(result.tree.branches))
+
+    branch = named(result, "RB10")
+    route, curve = logic.route(volume, RAS * branch.points[-1])
+    assert np.allclose(world_points([curve]), RAS * route.points)
+    assert route.turns[0][2] == "RMB"
+
+    sliceNode = add("vtkMRMLSliceNode")
+    table = logic.showBranch(volume, branch.id).GetNthPlotSeriesNode(0).GetTableNode()
+    assert sliceNode.GetSliceOffset() == pytest.approx(middle(branch)[2], abs=0.01)
+    assert result.curveNodes[branch.id].GetDisplayNode().GetLineDiameter() > 1
+    diameters = slicer.util.arrayFromTableColumn(table, "Diameter")
+    assert diameters[5] == pytest.approx(2 * small_chest.tree.branches[0].radii_mm[0], abs=0.4)
+    assert diameters[-1] < 4
+
+    lobes = logic.split(volume, "lobe")
+    parts = [
+        slicer.util.arrayFromSegmentBinaryLabelmap(lobes, i, volume)
+        for i in lobes.GetSegmentation().GetSegmentIDs()
+    ]
+    assert len(parts) == 6
+    assert np.array_equal(sum(parts), mask_of(result, volume))
+    assert logic.export(volume, tmp_path / "out") == ()
+    assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_a_comparison_colours_what_is_false_and_what_was_missed(
+    logic, volume, small_chest, tmp_path
+):
+    result = logic.process(volume)
+    logic.notAirway(volume, RAS * middle(named(result, "RUL")))
+    reference = sitk.Image(small_chest.truth)
+    reference[150:, :, :70] = 0
+    scores = logic.compare(volume, *segmentation_of(reference, tmp_path))
+    assert 60 < scores.td < 90
+    model = slicer.util.getNode("Chest true, false and missed")
+    colours = slicer.util.arrayFromModelCellData(model, "Colour")
+    right = slicer.util.arrayFromModelPoints(model)[::2, 0] > 0
+    assert right[colours[:, 2] == 255].mean() > 0.8
+    assert right[colours[:, 1] == 30].mean() < 0.2
+
+
+def test_the_tissue_classes_fill_the_volume_and_a_rerun_replaces_them(volume):
+    logic = AirwayMFNLogic()
+    logic.segmentTissues(volume)
+    node = logic.segmentTissues(volume, Parameters(tissueComponents=10))
+    assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode") == [node]
+    ids = node.GetSegmentation().GetSegmentIDs()
+    assert ids == ("Air", "Lung", "Wall and vessel", "Soft tissue")
+    assert (
+        sum(slicer.util.arrayFromSegmentBinaryLabelmap(node, i, volume) for i in ids) == 1
+    ).all()
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted((Path(__file__).parents[1] / "fixtures").glob("scene-*.mrb")),
+    ids=lambda p: p.name,
+)
+def test_a_released_scene_opens_whole_and_its_tree_can_be_worked_on(logic, path, scene):
+    assert scene.ReadFromMRB(str(path), True)
+    volume, segmentation = slicer.util.getNode("Chest"), slicer.util.getNode("Chest segmentation")
+    curves = slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")
+    assert len(curves) == slicer.util.getNode("Chest branches").GetNumberOfRows() > 20
+    if not _stored.hasTree(volume):
+        logic.analyze(volume, segmentation, segmentation.GetSegmentation().GetNthSegmentID(0))
+    result = logic.rename(volume, 1, "First")
+    assert result.segmentationNode is segmentation
+    assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")) == len(result.curveNodes)
+
+
+def test_the_module_loads_without_torch_or_scikit_image(tmp_path):
+    script = tmp_path / "check.py"
+    script.write_text("import AirwayMFN, sys; assert not {'torch', 'skimage'} & set(sys.modules)")
+    runner = Path(__file__).parents[1] / "run_in_mrml.py"
+    assert subprocess.run([sys.executable, runner, script], check=False).returncode == 0
