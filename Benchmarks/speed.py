@@ -1,4 +1,4 @@
-"""Time `airway-mfn extract` from start to exit, and its peak memory, beside other commands."""
+"""Time `airway-mfn extract` from start to exit, each stage, and its peak memory, beside other commands."""
 
 import argparse
 import os
@@ -10,9 +10,13 @@ import time
 from pathlib import Path
 
 
-def measure(label: str, command: list[str]) -> None:
+def measure(label: str, command: list[str], *, show_stages: bool = False) -> None:
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    # The command says on stderr when each stage begins.
+    begun = {"Starting": start}
+    for line in child.stderr or ():
+        begun.setdefault(line.partition(":")[0].strip(), time.perf_counter())
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"error: {label} failed")
@@ -20,6 +24,10 @@ def measure(label: str, command: list[str]) -> None:
     print(
         f"{time.perf_counter() - start:7.1f} s {peak_bytes / 2**30:5.2f} GiB  {label}", flush=True
     )
+    if show_stages:
+        ends = [*list(begun.values())[1:], time.perf_counter()]
+        for (stage, begin), end in zip(begun.items(), ends, strict=True):
+            print(f"{end - begin:7.1f} s{'':11}  {stage}")
 
 
 def main() -> None:
@@ -34,7 +42,9 @@ def main() -> None:
     scan = str(options.data / options.scan)
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["extract", scan, "-o", folder, "--threads", options.threads, "--device", "cpu"]
-        measure("airway-mfn extract", [sys.executable, "-m", "airway_mfn", *arguments])
+        measure(
+            "airway-mfn extract", [sys.executable, "-m", "airway_mfn", *arguments], show_stages=True
+        )
     for command in options.baseline:
         measure(command, [*shlex.split(command), scan])
 

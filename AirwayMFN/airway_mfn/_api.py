@@ -57,6 +57,7 @@ def extract(
     crf_iterations: int = DEFAULTS.crf_iterations,
     wall: Wall = DEFAULTS.wall,
     trachea: Sequence[float] | None = None,
+    series: str | None = None,
     corrections_from: _PathLike | None = None,
     model: _PathLike | None = None,
     device: str = "auto",
@@ -92,16 +93,18 @@ def extract(
     model_path = SHIPPED_MODEL if model is None else Path(model)
     with computing_on(device, threads) as chosen:
         loaded = read_model(model_path)
-        settings, image = loaded.able_settings(settings), read_volume(scan)
+        settings, image = loaded.able_settings(settings), read_volume(scan, series)
         airways = extract_airways(image, settings, loaded, chosen, progress or silent)
     provenance = result_provenance(model_digest(model_path), settings)
     findings = Findings(airways.candidates, backdrop_of(airways.hu, airways.candidates.tree))
     return extraction_of(findings, with_corrections(provenance, corrections_in(earlier)))
 
 
-def analyze(mask: ImageSource, *, ct: ImageSource | None = None) -> Extraction:
+def analyze(
+    mask: ImageSource, *, ct: ImageSource | None = None, series: str | None = None
+) -> Extraction:
     """The tree, names and measurements of an existing mask. Walls need the `ct`, on any grid."""
-    findings = findings_of_mask(read_mask(mask), None if ct is None else read_volume(ct))
+    findings = findings_of_mask(read_mask(mask), None if ct is None else read_volume(ct, series))
     return extraction_of(findings, with_corrections(analysis_provenance(), []))
 
 
@@ -114,12 +117,14 @@ def load(folder: _PathLike) -> Extraction:
     return result
 
 
-def tissues(volume: ImageSource, *, components: int = DEFAULTS.tissue_components) -> Tissues:
+def tissues(
+    volume: ImageSource, *, components: int = DEFAULTS.tissue_components, series: str | None = None
+) -> Tissues:
     """Cluster any scalar volume by local brightness and contrast, into at most `components`.
 
     For a CT they are grouped into air, lung, wall and vessel, and soft tissue.
     """
-    image = read_volume(volume)
+    image = read_volume(volume, series)
     labels, names = label_tissues(image, components)
     return Tissues(labels=image_on(image, labels), names=names)
 

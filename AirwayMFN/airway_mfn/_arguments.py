@@ -40,6 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose, add_arguments in (
         ("extract", "extract the tree from a scan", _extract),
+        ("batch", "extract the trees of many scans", _batch),
         ("analyze", "name and measure the tree of an existing mask", _analyze),
         ("correct", "correct a saved result", _correct),
         ("route", "plan a route through a saved result", _route),
@@ -62,13 +63,6 @@ def _extract(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("scan", type=Path, metavar="CT", help="a volume file or a DICOM folder")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
-    add("--method", choices=METHODS, default="mfn", help="mfn (default), or one of its baselines")
-    add(
-        "--lumen",
-        choices=LUMENS,
-        default="refined",
-        help="the boundary seen in the scan (default), or spheres along the centerlines",
-    )
     add(
         "--trachea",
         type=float,
@@ -77,6 +71,32 @@ def _extract(parser: argparse.ArgumentParser) -> None:
         help="a point in the trachea, in LPS millimetres (default: found automatically)",
     )
     add("--corrections-from", type=Path, metavar="DIR", help="an earlier result of this scan")
+    _series(parser)
+    _extraction_settings(parser)
+
+
+def _batch(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", type=Path, metavar="SCANS", help="a folder of scans, or a CSV list of them")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
+    add("--jobs", type=int, metavar="N", help="scans at once (default: one per two cores, up to 8)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
+    _extraction_settings(parser)
+
+
+def _series(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--series", help="its number or UID, if a DICOM folder holds several")
+
+
+def _extraction_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--method", choices=METHODS, default="mfn", help="mfn (default), or one of its baselines")
+    add(
+        "--lumen",
+        choices=LUMENS,
+        default="refined",
+        help="the boundary seen in the scan (default), or spheres along the centerlines",
+    )
     add("--model", type=Path, metavar="PATH", help="a model from train (default: the shipped one)")
     _number(
         parser,
@@ -112,6 +132,7 @@ def _analyze(parser: argparse.ArgumentParser) -> None:
     add("mask", type=Path, metavar="MASK", help="every label above 0 is airway")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
     add("--ct", type=Path, metavar="CT", help="its scan, for walls and true diameters")
+    _series(parser)
 
 
 def _correct(parser: argparse.ArgumentParser) -> None:
@@ -147,6 +168,7 @@ def _tissues(parser: argparse.ArgumentParser) -> None:
     add("volume", type=Path, metavar="VOLUME", help="a volume file or a DICOM folder")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
     _number(parser, "--components", "tissue_components", "the most that the mixture keeps")
+    _series(parser)
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:

@@ -1,20 +1,25 @@
 """The `airway-mfn` command: results on stdout, progress and errors on stderr."""
 
 import json
+import os
 import signal
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import SimpleITK as sitk
 
 import airway_mfn
 from airway_mfn._arguments import build_parser
 from airway_mfn._notice import NOTICE
+from airway_mfn._settings import DEFAULTS, Settings, check_range
 from airway_mfn.anatomy._routes import describe_route
+from airway_mfn.cohort._batch import run_batch
 from airway_mfn.io._exports import write_route
 from airway_mfn.io._staging import check_writable, staged_folder
 
@@ -44,8 +49,9 @@ def run() -> None:
 
 
 def main(arguments: Sequence[str]) -> int:
-    commands = {
+    commands: dict[str, Callable[[Namespace], int | None]] = {
         "extract": _extract,
+        "batch": _batch,
         "analyze": _analyze,
         "correct": _correct,
         "route": _route,
@@ -59,14 +65,13 @@ def main(arguments: Sequence[str]) -> int:
     }
     try:
         options = build_parser().parse_args(arguments)
-        commands[options.command](options)
+        return commands[options.command](options) or 0
     except (airway_mfn.InputError, OSError) as error:
         _tell("error: " + " ".join(str(error).splitlines()))
         return 2
     except KeyboardInterrupt:
         _tell("interrupted")
         return 130
-    return 0
 
 
 def _extract(options: Namespace) -> None:
@@ -74,16 +79,8 @@ def _extract(options: Namespace) -> None:
     progress = _ProgressLines()
     result = airway_mfn.extract(
         options.scan,
-        method=options.method,
-        lumen=options.lumen,
-        sensitivity=options.sensitivity,
-        network=options.network,
-        belief_propagation=options.belief_propagation,
-        tissue_model=options.tissue_model,
-        tissue_components=options.tissue_components,
-        crf=options.crf,
-        crf_iterations=options.crf_iterations,
-        wall=options.wall,
+        **_settings(options),
+        series=options.series,
         trachea=options.trachea,
         corrections_from=options.corrections_from,
         model=options.model,
@@ -96,9 +93,57 @@ def _extract(options: Namespace) -> None:
     _summarise(result, options.output)
 
 
+def _settings(options: Namespace) -> dict[str, Any]:
+    """The options that are fields of `Settings`."""
+    return {name: value for name, value in vars(options).items() if name in asdict(DEFAULTS)}
+
+
+def _batch(options: Namespace) -> int:
+    from airway_mfn.io._model_file import SHIPPED_MODEL, model_digest, read_model
+
+    # What would fail for every scan fails now.
+    settings, model = _settings(options), (options.model or SHIPPED_MODEL).absolute()
+    read_model(model).able_settings(Settings(**settings))
+    cores = os.cpu_count() or 1
+    jobs = min(max(cores // 2, 1), 8) if options.jobs is None else options.jobs
+    check_range("jobs", jobs)
+    threads = options.threads
+    if threads is None and options.scheduler is None:
+        threads = max(cores // jobs, 1)
+    if threads is not None:
+        check_range("threads", threads)
+    passed = {
+        **settings,
+        "model": options.model and model,
+        "device": options.device,
+        "threads": threads,
+    }
+    flags = [
+        f"--no-{name.replace('_', '-')}"
+        if value is False
+        else f"--{name.replace('_', '-')}={value}"
+        for name, value in passed.items()
+        if value is not None and value is not True
+    ]
+    identity = {**settings, "model": model_digest(model)}
+    rows = run_batch(
+        options.source,
+        options.output,
+        flags,
+        identity,
+        jobs=jobs,
+        scheduler=options.scheduler,
+        tell=_tell,
+    )
+    counts = Counter(row["status"] for row in rows)
+    print(f"{counts['ok']} ok, {counts['doubtful']} doubtful, {counts['failed']} failed. {NOTICE}")
+    print(f"Pictures: {options.output / 'contact-sheet.html'}")
+    return int(counts["failed"] > 0)
+
+
 def _analyze(options: Namespace) -> None:
     check_writable(options.output)
-    result = airway_mfn.analyze(options.mask, ct=options.ct)
+    result = airway_mfn.analyze(options.mask, ct=options.ct, series=options.series)
     if (
         options.mask.resolve().parent == options.output.resolve()
         and options.mask.name in _MASK_FILES
@@ -146,7 +191,9 @@ def _export(options: Namespace) -> None:
 
 def _tissues(options: Namespace) -> None:
     check_writable(options.output)
-    result = airway_mfn.tissues(options.volume, components=options.components)
+    result = airway_mfn.tissues(
+        options.volume, components=options.components, series=options.series
+    )
     result.save(options.output)
     print(f"{', '.join(result.names)}. {NOTICE}")
     print(f"Wrote {options.output / 'tissues.seg.nrrd'}")

@@ -7,8 +7,7 @@ import SimpleITK as sitk
 import torch
 
 from airway_mfn._errors import InputError
-
-_MAX_THREADS = 1024
+from airway_mfn._settings import check_range
 
 
 @contextmanager
@@ -18,8 +17,7 @@ def computing_on(device: str, threads: int | None) -> Iterator[torch.device]:
     if threads is None:
         yield chosen
         return
-    if not 1 <= threads <= _MAX_THREADS:
-        raise InputError(f"threads must be from 1 to {_MAX_THREADS}, not {threads}")
+    check_range("threads", threads)
     before = torch.get_num_threads(), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
     _set_threads(threads, threads)
     try:

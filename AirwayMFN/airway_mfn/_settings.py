@@ -41,7 +41,14 @@ RANGES = {
 }
 
 
-_OTHER_RANGES = {"count": (1, 1000), "slice_mm": (0.5, 5.0), "scale": (0.5, 1.2), "folds": (2, 100)}
+_OTHER_RANGES = {
+    "count": (1, 1000),
+    "slice_mm": (0.5, 5.0),
+    "scale": (0.5, 1.2),
+    "folds": (2, 100),
+    "jobs": (1, 256),
+    "threads": (1, 1024),
+}
 
 
 def check_range(name: str, value: float) -> None:

@@ -122,10 +122,25 @@ def test_the_command_writes_every_empty_value_with_its_reason(small_chest, tmp_p
             empty
         )
         assert all(row[name] == "" and name in row["why_empty"] for name in empty)
-    assert any("narrower than the scan resolves" in row["why_empty"] for row in rows)
+    assert any("too few sections" in row["why_empty"] for row in rows)
     before = (tmp_path / "mask.nii.gz").read_bytes()
     assert main(["analyze", str(tmp_path / "mask.nii.gz"), "-o", str(tmp_path)]) == 2
     assert (tmp_path / "mask.nii.gz").read_bytes() == before
+
+
+def test_a_lumen_that_thick_slices_cannot_resolve_has_no_diameter():
+    thin = sitk.Resample(
+        mask_image(tubes([((0, 0, 0), (30, 0, 0), 1.3)], (-5, -5, -5), (35, 5, 6))),
+        size=(57, 15, 4),
+        outputOrigin=(-5, -5, -5),
+        outputSpacing=(0.7, 0.7, 2.5),
+    )
+    thin.SetSpacing((0.7, 0.35, 2.5))
+    (found,) = airway_mfn.analyze(thin).measurements
+    assert (found["diameter_mm"], found["empty"]["diameter_mm"]) == (
+        None,
+        "narrower than the scan resolves",
+    )
 
 
 def test_what_is_no_airway_mask_of_this_ct_is_refused(small_chest):

@@ -1,5 +1,7 @@
 """Belief propagation at work in the pipeline."""
 
+import itertools
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -43,11 +45,11 @@ def test_every_sensitivity_gives_a_valid_tree_and_more_of_it_gives_more(small_ch
     masks = [sitk.GetArrayFromImage(result.mask) for result in results]
     for result in results:
         assert_keeps_the_contract(as_stored(result.tree), result.mask, small_chest.scan)
-    assert all((less <= more).all() for less, more in zip(masks, masks[1:], strict=False))
+    assert all((less <= more).all() for less, more in itertools.pairwise(masks))
     assert results[0].tree.length_mm < results[2].tree.length_mm < results[4].tree.length_mm
     assert np.array_equal(masks[2], sitk.GetArrayFromImage(small_result.mask))
     assert results[1].provenance["settings"]["sensitivity"] == 0.1
-    with pytest.raises(airway_mfn.InputError, match="from 0.0 to 1.0"):
+    with pytest.raises(airway_mfn.InputError, match="sensitivity must be"):
         small_result.with_sensitivity(float("nan"))
 
 

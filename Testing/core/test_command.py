@@ -17,9 +17,11 @@ from shapes import assert_keeps_the_contract, dice
 RESULT_FILES = {
     "airways.seg.nrrd",
     "branches.csv",
+    "candidates.npz",
     "centerlines.mrk.json",
     "mask.nii.gz",
     "preview.png",
+    "summary.csv",
     "tree.json",
 }
 
@@ -127,6 +129,8 @@ def write_bad_input(kind, folder, scan_file):
             "complex": sitk.Image([8, 8, 8], sitk.sitkComplexFloat32),
             "water": sitk.Image(64, 64, 64, sitk.sitkInt16),
             "air": sitk.Image(64, 64, 64, sitk.sitkInt16) - 1000,
+            "8-bit": sitk.AdditiveGaussianNoise(sitk.Image(32, 32, 32, sitk.sitkUInt8) + 99, 30),
+            "MR": sitk.AdditiveGaussianNoise(sitk.Image(32, 32, 32, sitk.sitkUInt16) + 300, 60),
             "tiny": sitk.Image(2, 2, 2, sitk.sitkInt16),
         }
         sitk.WriteImage(images[kind], path)
@@ -158,6 +162,8 @@ def assert_refused(arguments, cause, capsys):
         ("complex", "values per voxel"),
         ("water", "no lungs"),
         ("air", "no lungs"),
+        ("8-bit", "8-bit"),
+        ("MR", "MR image"),
         ("tiny", "no lungs"),
     ],
 )
@@ -174,6 +180,9 @@ def test_bad_input_gets_one_error_and_writes_nothing(kind, cause, scan_file, tmp
         (["--threads", "0"], "threads"),
         (["--device", "cuda:99"], "no device"),
         (["--trachea", "nan", "0", "0"], "finite"),
+        (["--sensitivity", "2"], "sensitivity must be"),
+        (["--series", "2"], "only in a DICOM folder"),
+        (["--corrections-from", "absent"], "not a result folder"),
         (["--model", "absent.npz"], "no model file"),
     ],
 )

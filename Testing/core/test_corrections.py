@@ -55,7 +55,7 @@ def test_airway_here_follows_a_stray_piece_to_its_end_and_joins_it(small_chest, 
 
 
 def test_a_graft_in_mid_branch_makes_a_fork_and_marks_what_was_not_seen(small_chest, true_result):
-    point = middle(named(true_result, "LMB")) + (0, -16, 0)
+    point = middle(named(true_result, "LMB")) + np.array([0, -16, 0])
     result = true_result.airway_here(point)
     assert_keeps_the_contract(as_stored(result.tree), result.mask, small_chest.truth)
     assert len(result.tree.branches) == len(true_result.tree.branches) + 2

@@ -133,5 +133,5 @@ def test_a_route_runs_smoothly_inside_the_lumen_to_the_nearest_airway(
     assert route["narrowest_diameter_mm"] == pytest.approx(2 * true.radii_mm[0], abs=0.4)
     assert route["distance_left_mm"] == 0
 
-    beside = true_result.route(middle(true_result.tree.branches[0]) + (45, 0, 0))
+    beside = true_result.route(middle(true_result.tree.branches[0]) + np.array([45, 0, 0]))
     assert 0 < beside.distance_left_mm < 45

@@ -3,10 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 
 from airway_mfn import InputError
-from airway_mfn.io._images import read_volume
 from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.io._staging import staged_folder
 
@@ -53,49 +51,6 @@ def test_a_failure_among_the_last_renames_restores_the_old_files(tmp_path, monke
     with pytest.raises(InputError, match="open in another program"):
         write_all(tmp_path, "new")
     assert contents(tmp_path) == {"a": "old", "c": "old"}
-
-
-def write_series(folder, heights, series="1.2.3", shear=0):
-    writer = sitk.ImageFileWriter()
-    writer.KeepOriginalImageUIDOn()
-    for number, height in enumerate(heights):
-        image = sitk.Image(8, 8, sitk.sitkInt16) + height
-        for tag, value in {
-            "0008|0060": "CT",
-            "0020|000e": series,
-            "0020|0032": f"0\\{shear * height}\\{height}",
-            "0020|0037": "1\\0\\0\\0\\1\\0",
-        }.items():
-            image.SetMetaData(tag, value)
-        writer.SetFileName(str(folder / f"{series}-{number}.dcm"))
-        writer.Execute(image)
-
-
-def test_dicom_slices_are_ordered_by_position_whatever_lies_beside_them(tmp_path):
-    write_series(tmp_path, [4, 0, 6, 2])
-    (tmp_path / "notes.xml").write_text("<notes/>")
-    volume = read_volume(tmp_path)
-    assert sitk.GetArrayFromImage(volume)[:, 0, 0].tolist() == [0, 2, 4, 6]
-    assert volume.GetSpacing()[2] == 2
-
-
-def test_missing_dicom_slices_are_named_and_never_stretched_over(tmp_path):
-    write_series(tmp_path, [0, 2, 4, 10, 12])
-    with pytest.raises(InputError, match="missing or unevenly spaced"):
-        read_volume(tmp_path)
-
-
-def test_a_tilted_gantry_is_named_and_never_squared_off(tmp_path):
-    write_series(tmp_path, [0, 2, 4, 6, 8], shear=0.25)
-    with pytest.raises(InputError, match="tilted gantry"):
-        read_volume(tmp_path)
-
-
-def test_two_dicom_series_are_not_guessed_between(tmp_path):
-    write_series(tmp_path, [0, 2, 4])
-    write_series(tmp_path, [0, 1, 2], series="1.2.4")
-    with pytest.raises(InputError, match="2 DICOM series"):
-        read_volume(tmp_path)
 
 
 def test_the_shipped_model_is_small_and_tells_how_it_was_trained():

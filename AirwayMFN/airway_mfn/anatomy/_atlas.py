@@ -8,15 +8,16 @@ LOBES = ("RUL", "RML", "RLL", "LUL", "LLL")
 
 @dataclass(frozen=True)
 class Part:
-    """`heading` is from its origin to the middle of its subtree, in LPS.
+    """Directions to the middle of its subtree, in LPS: from its own origin, and from the region's.
 
     `share` is its usual part of the region's length, and `absence` the log odds against lacking it.
     """
 
     name: str
     heading: tuple[float, float, float]
+    bearing: tuple[float, float, float]
     share: float
-    absence: float = 5.0
+    absence: float = 6.0
 
 
 @dataclass(frozen=True)
@@ -38,70 +39,77 @@ class Region:
 RIGHT, LEFT = "RMB", "LMB"
 RIGHT_BASE, LEFT_BASE = "right basal trunk", "left basal trunk"
 # A common variant: the apical bronchus leaves the trachea or the main bronchus, not the lobar one.
-_DISPLACED = Part("RB1", (-0.35, -0.1, 0.93), 0.11, 0.0)
+_DISPLACED = Part("RB1", (-0.35, -0.1, 0.93), (-0.75, -0.05, 0.65), 0.11, 0.0)
+_LUNGS = (
+    Part(RIGHT, (-1, 0, 0), (-1, 0, 0), 0.55, 5.0),
+    Part(LEFT, (1, 0, 0), (1, 0, 0), 0.45, 5.0),
+    Part("RB1", (-0.55, -0.1, 0.8), (-0.6, 0.3, -0.7), 0.06, 0.0),
+)
 
+# Directions and shares are rounded medians of eleven patients' trees, as this model names them.
 REGIONS = {
-    "Trachea": Region(
-        (Part(RIGHT, (-0.75, 0.05, -0.65), 0.55), Part(LEFT, (0.8, 0.1, -0.6), 0.45), _DISPLACED),
-        {},
-    ),
+    "Trachea": Region(_LUNGS, {}),
     RIGHT: Region(
         (
-            Part("RUL", (-0.8, -0.25, 0.55), 0.33, 8.0),
-            Part("RML", (-0.55, -0.7, -0.45), 0.16, 7.0),
-            Part("RB6", (-0.45, 0.88, 0.0), 0.1, 7.0),
-            Part(RIGHT_BASE, (-0.45, 0.25, -0.85), 0.4, 8.0),
+            Part("RUL", (-0.8, -0.2, 0.55), (-1.0, -0.1, -0.1), 0.32),
+            Part("RML", (-0.5, -0.75, -0.4), (-0.6, -0.3, -0.75), 0.15),
+            Part("RB6", (-0.45, 0.85, 0.0), (-0.55, 0.4, -0.75), 0.09),
+            Part(RIGHT_BASE, (-0.4, 0.25, -0.9), (-0.5, 0.25, -0.85), 0.38),
             _DISPLACED,
         ),
-        {
-            ("RML", "RB6", RIGHT_BASE): "BronInt",
-            ("RML", RIGHT_BASE): "BronInt",
-            ("RML", "RB6"): None,
-            ("RB6", RIGHT_BASE): "RLL",
-        },
+        {("RML", "RB6", RIGHT_BASE): "BronInt", ("RB6", RIGHT_BASE): "RLL"},
     ),
     LEFT: Region(
         (
-            Part("LB1+2", (0.2, 0.12, 0.97), 0.18),
-            Part("LB3", (0.45, -0.8, 0.33), 0.17),
-            Part("Lingula", (0.65, -0.6, -0.45), 0.16),
-            Part("LB6", (0.3, 0.93, 0.05), 0.11, 7.0),
-            Part(LEFT_BASE, (0.42, 0.2, -0.88), 0.38, 8.0),
+            Part("LB1+2", (0.15, 0.1, 0.95), (1.0, 0.1, 0.05), 0.17),
+            Part("LB3", (0.35, -0.8, 0.25), (0.9, -0.3, -0.25), 0.15),
+            Part("Lingula", (0.7, -0.5, -0.4), (0.8, -0.15, -0.6), 0.12),
+            Part("LB6", (0.35, 0.95, 0.0), (0.65, 0.45, -0.55), 0.1),
+            Part(LEFT_BASE, (0.4, 0.25, -0.9), (0.55, 0.25, -0.8), 0.41),
         ),
         {
             ("LB1+2", "LB3", "Lingula"): "LUL",
             ("LB1+2", "LB3"): None,
+            ("LB3", "Lingula"): None,
             ("LB6", LEFT_BASE): "LLL",
         },
     ),
     "RUL": Region(
         (
-            Part("RB1", (-0.15, -0.15, 0.95), 0.33),
-            Part("RB2", (-0.6, 0.55, 0.55), 0.28),
-            Part("RB3", (-0.5, -0.8, 0.05), 0.39),
+            Part("RB1", (-0.2, -0.2, 0.95), (-0.5, -0.15, 0.8), 0.35),
+            Part("RB2", (-0.6, 0.5, 0.6), (-0.85, 0.3, 0.45), 0.3),
+            Part("RB3", (-0.45, -0.85, -0.05), (-0.75, -0.6, 0.1), 0.33),
         ),
         {("RB1", "RB2"): None, ("RB1", "RB3"): None, ("RB2", "RB3"): None},
     ),
     "RML": Region(
-        (Part("RB4", (-0.8, -0.5, -0.3), 0.45), Part("RB5", (-0.15, -0.9, -0.4), 0.55)), {}
+        (
+            Part("RB4", (-0.8, -0.55, -0.2), (-0.7, -0.6, -0.35), 0.42),
+            Part("RB5", (-0.15, -0.9, -0.3), (-0.35, -0.85, -0.4), 0.55),
+        ),
+        {},
     ),
     RIGHT_BASE: Region(
         (
-            Part("RB7", (0.0, -0.1, -1.0), 0.15, 3.5),
-            Part("RB8", (-0.72, -0.2, -0.62), 0.27),
-            Part("RB9", (-0.68, 0.33, -0.62), 0.22),
-            Part("RB10", (-0.15, 0.5, -0.85), 0.36),
+            Part("RB7", (0.0, -0.15, -0.95), (-0.1, -0.15, -0.95), 0.17, 4.0),
+            Part("RB8", (-0.75, -0.15, -0.6), (-0.7, -0.05, -0.7), 0.24),
+            Part("RB9", (-0.65, 0.35, -0.65), (-0.6, 0.35, -0.75), 0.21),
+            Part("RB10", (-0.15, 0.5, -0.85), (-0.25, 0.45, -0.85), 0.35),
         ),
         {("RB8", "RB9", "RB10"): None, ("RB9", "RB10"): None, ("RB8", "RB9"): None},
     ),
     "Lingula": Region(
-        (Part("LB4", (0.82, -0.5, -0.12), 0.52), Part("LB5", (0.5, -0.48, -0.72), 0.48)), {}
+        (
+            Part("LB4", (0.85, -0.5, -0.1), (0.8, -0.45, -0.3), 0.52),
+            Part("LB5", (0.55, -0.4, -0.7), (0.6, -0.4, -0.65), 0.43),
+        ),
+        {},
     ),
     LEFT_BASE: Region(
         (
-            Part("LB7+8", (0.62, -0.2, -0.75), 0.35),
-            Part("LB9", (0.63, 0.27, -0.7), 0.28),
-            Part("LB10", (0.1, 0.48, -0.87), 0.37),
+            Part("LB7+8", (0.7, -0.2, -0.65), (0.65, -0.05, -0.75), 0.28),
+            Part("LB9", (0.65, 0.25, -0.7), (0.55, 0.25, -0.75), 0.26),
+            Part("LB10", (0.1, 0.45, -0.9), (0.2, 0.35, -0.9), 0.41),
         ),
         {("LB9", "LB10"): None, ("LB7+8", "LB9"): None},
     ),

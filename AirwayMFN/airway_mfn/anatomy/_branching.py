@@ -11,6 +11,9 @@ POINT_SPACING_MM = 0.7
 
 # The lesser side of the carina forks again, and holds this share of the tree's length.
 _CARINA_LENGTH_SHARE = 0.02
+# Or it does not fork: in a mask of the main bronchi alone, or as the stump of a blocked one.
+_BARE_LENGTH_SHARE = 0.1
+_STUMP_RADII = 2.0
 
 
 def split_into_branches(points: PointTree) -> Tree:
@@ -44,8 +47,14 @@ def _trachea(points: PointTree, children: list[list[int]]) -> tuple[list[int], l
         place
         for place, node in enumerate(trunk)
         if len(children[node]) > 1
-        and forks[children[node][1]] > 0
-        and length[children[node][1]] >= _CARINA_LENGTH_SHARE * length[trunk[0]]
+        and (
+            (
+                forks[side := children[node][1]] > 0
+                and length[side] >= _CARINA_LENGTH_SHARE * length[trunk[0]]
+            )
+            or length[side] >= _BARE_LENGTH_SHARE * length[trunk[0]]
+            or _is_stump(points, children, node)
+        )
     ]
     carina = next(
         (place for place in splits if not _is_side_branch(points, children, trunk, place)),
@@ -53,6 +62,17 @@ def _trachea(points: PointTree, children: list[list[int]]) -> tuple[list[int], l
     )
     above = [side for node in trunk[:carina] for side in children[node][1:] if forks[side] >= 2]
     return trunk[: carina + 1], children[trunk[carina]] + above
+
+
+def _is_stump(points: PointTree, children: list[list[int]], fork: int) -> bool:
+    """Whether the lesser side is wide, and leads well down and away from the other."""
+    side = [children[fork][1]]
+    while children[side[-1]]:
+        side.append(children[side[-1]][0])
+    radius, position = points.radius_mm[fork], points.position_mm
+    (x, _, z), (other_x, _, _) = position[[side[-1], children[fork][0]]] - position[fork]
+    is_wide = np.median(points.radius_mm[side]) > 0.45 * radius
+    return bool(is_wide and abs(x) > _STUMP_RADII * radius and z < 0 and x * other_x < 0)
 
 
 def _is_side_branch(

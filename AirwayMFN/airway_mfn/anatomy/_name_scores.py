@@ -6,33 +6,48 @@ from dataclasses import dataclass
 import numpy as np
 
 from airway_mfn._volume import Array
-from airway_mfn.anatomy._atlas import HEADINGS, LEFT, NAMES, REGIONS, RIGHT, names_within
+from airway_mfn.anatomy._atlas import (
+    HEADINGS,
+    LEFT,
+    LOBES,
+    NAMES,
+    REGIONS,
+    RIGHT,
+    Region,
+    names_within,
+)
 from airway_mfn.anatomy._tree import Tree
 
-# Headings scatter by about 15 degrees, and shares by a factor of 2.
-_HEADING_WEIGHT = 14.0
+# Headings scatter by about 19 degrees, bearings by 13, and shares by a factor of 2.
+_HEADING_WEIGHT, _BEARING_WEIGHT = 9.0, 18.0
 _SHARE_WEIGHT = 1.2
+_SIDE_WEIGHT = 7.0
 # A part should take in its whole subtree, and leave little to side branches.
-_COVER_WEIGHT = 13.0
+_COVER_WEIGHT = 10.0
 # A lobe that has turned as a whole takes its parts with it.
 _TURN_SHARE = 0.7
-_UNUSUAL_TRUNK = 3.0
+# At a trifurcation any two parts may share a millimetre or two, but not a long bronchus.
+_UNUSUAL_TRUNK, _UNUSUAL_TRUNK_PER_MM, _LONG_TRUNK_MM = 1.0, 0.5, 14.0
 _USERS_WORD = 60.0
 
 
 @dataclass(frozen=True)
 class Subtrees:
-    """For each branch: its subtree's length, heading and side, and the users' names in it."""
+    """For each branch: its own length and start, its subtree's length, middle and side,
+    and the users' names in it."""
 
     length_mm: Array
-    heading: Array
+    own_length_mm: Array
+    start_mm: Array
+    middle_mm: Array
     leftward: Array
     given_below: list[set[str]]
     given: Mapping[int, str]
 
 
 def describe_subtrees(tree: Tree, given: Mapping[int, str]) -> Subtrees:
-    length = np.array([max(branch.length_mm, 0.1) for branch in tree.branches])
+    own = np.array([max(branch.length_mm, 0.1) for branch in tree.branches])
+    length = own.copy()
     moment = length[:, None] * [branch.points.mean(axis=0) for branch in tree.branches]
     below = [{given[b.id]} if given.get(b.id) in NAMES else set() for b in tree.branches]
     for branch in tree.branches[::-1]:
@@ -43,8 +58,8 @@ def describe_subtrees(tree: Tree, given: Mapping[int, str]) -> Subtrees:
     middle, trachea = moment / length[:, None], tree.branches[0].points
     # From the midline: with one lung the first fork is no carina, and lies off to one side.
     leftward = np.tanh((middle[:, 0] - trachea[: len(trachea) // 2 + 1, 0].mean()) / 20)
-    heading = _unit(middle - [branch.points[0] for branch in tree.branches])
-    return Subtrees(length, heading, leftward, below, given)
+    starts = np.array([branch.points[0] for branch in tree.branches])
+    return Subtrees(length, own, starts, middle, leftward, below, given)
 
 
 def set_scores(subtrees: Subtrees, name: str, branches: list[int], taken: Collection[str]) -> Array:
@@ -52,24 +67,32 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], taken: Collec
     region = REGIONS[name]
     states = np.arange(1 << len(region.parts))
     usual = [0, region.common, states[-1], *map(region.bits, region.trunks)]
-    scores = np.tile(np.where(np.isin(states, usual), 0.0, -_UNUSUAL_TRUNK), (len(branches), 1))
+    own_mm = np.minimum(subtrees.own_length_mm[branches], _LONG_TRUNK_MM)
+    is_usual = np.isin(states, usual)
+    scores = -np.outer(_UNUSUAL_TRUNK + _UNUSUAL_TRUNK_PER_MM * own_mm, ~is_usual)
     scores[0] = 0
     share = subtrees.length_mm[branches] / subtrees.length_mm[branches[0]]
-    heading = subtrees.heading[branches]
+    middle, origin = subtrees.middle_mm[branches], subtrees.start_mm[branches[0]]
+    if name != "Trachea" and branches[0] == 0 and len(subtrees.start_mm) > 1:
+        # With one lung, the trachea runs on into the main bronchus.
+        origin = subtrees.start_mm[1] + np.array([15 if name == RIGHT else -30, 0, 25])
+    heading, bearing = _unit(middle - subtrees.start_mm[branches]), _unit(middle - origin)
     if name not in ("Trachea", RIGHT, LEFT):
-        heading = _unit(heading - _TURN_SHARE * (heading[0] - _unit(np.array(HEADINGS[name]))))
+        turn = _TURN_SHARE * (heading[0] - _unit(np.array(HEADINGS[name])))
+        heading, bearing = _unit(heading - turn), _unit(bearing - turn)
     given = [subtrees.given.get(branch) for branch in branches]
     for number, part in enumerate(region.parts):
-        fit = heading @ _unit(np.array(part.heading)) - 1
+        fit = _HEADING_WEIGHT * (heading @ _unit(np.array(part.heading)) - 1)
+        fit += _BEARING_WEIGHT * (bearing @ _unit(np.array(part.bearing)) - 1)
         if part.name in (RIGHT, LEFT):
-            fit = np.sign(part.heading[0]) * subtrees.leftward[branches] / 2 - 0.5
+            fit = _SIDE_WEIGHT * (part.heading[0] * subtrees.leftward[branches] - 1)
         inner = names_within(part.name) - {part.name}
         vouched = [
             own == part.name or bool(subtrees.given_below[branch] & inner)
             for branch, own in zip(branches, given, strict=True)
         ]
         scores[:, 1 << number] = (
-            _HEADING_WEIGHT * fit
+            fit
             - _SHARE_WEIGHT * np.log(share / part.share) ** 2
             + _COVER_WEIGHT * share
             + _USERS_WORD * (np.array(vouched) - 0.5 * (part.name in taken))
@@ -78,9 +101,19 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], taken: Collec
         scores[:, region.bits(parts)] += [
             _USERS_WORD * (own is not None and own == trunk) for own in given
         ]
-    lacks = 1 - (states[:, None] >> np.arange(len(region.parts)) & 1)
-    scores[0] -= lacks @ [part.absence for part in region.parts]
+    scores[0] -= _absence_costs(region, states)
     return scores
+
+
+def _absence_costs(region: Region, states: Array) -> Array:
+    """A lobe goes as a whole, and is no less likely to for having several parts."""
+    lacks = 1 - (states[:, None] >> np.arange(len(region.parts)) & 1)
+    each = np.array([part.absence for part in region.parts])
+    costs = lacks @ each
+    for parts in (parts for parts, trunk in region.trunks.items() if trunk in LOBES):
+        own = each[[part.name in parts for part in region.parts]]
+        costs -= (states & region.bits(parts) == 0) * (own.sum() - own.max())
+    return costs
 
 
 def _unit(vectors: Array) -> Array:

@@ -72,7 +72,8 @@ class _Namer:
                 within[branch] = above + float(beliefs[branch][1 << number])
             if sure := [branch for branch in branches if belief * within[branch] >= _LEAST_BELIEF]:
                 start = max(sure, key=lambda branch: length[branch])
-                self.name_region(part.name, start, min(belief * within[start], 1.0))
+                below = [within[child] for child in children[start]]
+                self.name_region(part.name, start, min(belief * max([within[start], *below]), 1.0))
 
     def _name_trunks(
         self, name: str, beliefs: Mapping[int, Array], present: int, belief: float

@@ -19,7 +19,8 @@ def settle_in_voxels(tree: Tree, scan: sitk.Image, shape: tuple[int, ...] = ()) 
     last = np.array(shape or scan.GetSize()[::-1]) - 1
 
     def settled(points_mm: Array) -> Array:
-        indices = continuous_indices(scan, points_mm).clip(0, last)
+        # Rounded, or a fork on a face would go one way as an end and the other as a start.
+        indices = continuous_indices(scan, points_mm).clip(0, last).round(4)
         voxels = np.rint(indices)
         return patient_points(
             scan, voxels + (indices - voxels).clip(-_CLEAR_OF_FACE, _CLEAR_OF_FACE)

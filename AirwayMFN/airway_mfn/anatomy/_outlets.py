@@ -26,7 +26,9 @@ def with_open_outlets(mesh: Mesh, tree: Tree) -> tuple[Mesh, list[int]]:
     claimed = np.zeros(count, bool)
     for branch, points, radii in ends:
         along, size = arc_lengths(points), float(np.median(radii[:8])) + 1
-        for setback in (min(share * size, 0.8 * along[-1]) for share in _SETBACKS):
+        parent = tree.branches[branch].parent
+        free_mm = along[-1] - (0 if parent is None else tree.branches[parent].radii_mm[-1]) - 0.5
+        for setback in (share * size for share in _SETBACKS if share * size < free_mm):
             outer, centre, inner = along_polyline(points, along, setback + np.array([-1.5, 0, 1.5]))
             normal = (outer - inner) / max(float(np.linalg.norm(outer - inner)), 1e-9)
             near = np.array(index.query_ball_point(centre, setback + 2.5 * size + 3), np.intp)

@@ -21,7 +21,9 @@ from airway_mfn.extraction._trachea import IN_SLICE, air_columns, marked_trachea
 
 _COARSE_SPACING_MM = 2.0
 _MIN_PARENCHYMA_ML = 20.0
-_MARGIN_MM = 8.0
+# The side of a box that reaches 8 mm from its middle.
+_MARGIN_VOXELS = 9
+_CENTRAL_MM = 30.0
 # About where the larynx begins; the classifier knows nothing of what lies above.
 _NECK_MM = 50.0
 
@@ -50,6 +52,8 @@ def locate_chest(scan: sitk.Image, settings: Settings = DEFAULTS) -> Chest:
     rough = Calibration()
     if settings.tissue_model:
         rough = calibrate(raw.values, settings.tissue_components)
+    if not rough.is_fitted:
+        _check_is_ct(scan, raw.values)
     coarse = raw.with_values(ndimage.gaussian_filter(rough.to_hounsfield(raw.values.copy()), 0.5))
     inside = _air_inside_body(coarse.values, rough)
     lungs = _lungs(coarse.values > rough.gas_hu, inside)
@@ -64,16 +68,17 @@ def locate_chest(scan: sitk.Image, settings: Settings = DEFAULTS) -> Chest:
         candidates = (marked_trachea(scan, coarse, trachea_mm),)
         top_mm = max(top_mm, trachea_mm[2])
 
+    longest = max((*columns, *candidates), key=len)
     seeds = lungs.copy()
     seeds[: box[0].start] = False
     for axis in (*columns, *candidates):
         seeds[coarse.nearest_voxels(axis)] = True
     seeds[round((top_mm - scan_low[2]) / _COARSE_SPACING_MM) + 1 :] = False
-    region = ndimage.maximum_filter(seeds, 2 * round(_MARGIN_MM / _COARSE_SPACING_MM) + 1)
-    cropped = coarse.with_values(region).crop(bounding_box(region))
+    region = ndimage.maximum_filter(seeds, _MARGIN_VOXELS)
+    cropped = _without_rind(coarse.with_values(region), longest).crop(bounding_box(region))
     high = cropped.to_points(np.array(cropped.values.shape))
     high = np.minimum(np.minimum(high, scan_high), (np.inf, np.inf, top_mm))
-    calibration = refined_on_trachea(rough, raw, max((*columns, *candidates), key=len))
+    calibration = refined_on_trachea(rough, raw, longest)
     hu = resample(scan, cropped.origin_mm, high, WORKING_SPACING_MM, outside=np.nan)
     calibration.to_hounsfield(hu.values)
     # Widened into the skin, where partial volume hides it.
@@ -89,6 +94,35 @@ def locate_chest(scan: sitk.Image, settings: Settings = DEFAULTS) -> Chest:
         trachea_mm is not None,
         calibration,
     )
+
+
+def _without_rind(region: Volume, trachea_mm: Array) -> Volume:
+    """No airway is visible at the pleura, so the margin stays only around the central ones."""
+    low, high = region.to_indices(trachea_mm).min(axis=0), region.to_indices(trachea_mm).max(axis=0)
+    reach = _CENTRAL_MM / region.spacing_mm
+    central = (
+        slice(None),
+        *(
+            slice(max(int(a - reach), 0), int(b + reach))
+            for a, b in zip(low[1:], high[1:], strict=True)
+        ),
+    )
+    closed = ndimage.minimum_filter(region.values, _MARGIN_VOXELS)
+    closed[central] = region.values[central]
+    return region.with_values(closed)
+
+
+def _check_is_ct(scan: sitk.Image, values: Array) -> None:
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if low > -200 and high > low:
+        kind = (
+            "an 8-bit export or a mask"
+            if scan.GetSizeOfPixelComponent() == 1
+            else "an MR image, say"
+        )
+        raise InputError(
+            f"no lungs found: the values run from {low:.0f} to {high:.0f}, as in {kind}. Use a CT in Hounsfield units."
+        )
 
 
 def _air_inside_body(hu: Array, calibration: Calibration) -> Array:

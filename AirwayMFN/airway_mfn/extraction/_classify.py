@@ -12,7 +12,7 @@ from airway_mfn.extraction._chest import Chest
 from airway_mfn.extraction._network import SIZE_MULTIPLE, VoxelClassifier
 
 _TILE = 112
-_HALO = 8
+_HALO = 4
 
 
 def classify_voxels(

@@ -25,9 +25,9 @@ def write_tables(folder: Path, outcome: Outcome) -> None:
         }
         for branch, measured in zip(outcome.tree.branches, outcome.measured, strict=True)
     ]
-    _write_csv(folder / "branches.csv", rows)
+    write_csv(folder / "branches.csv", rows)
     summary = [{**row, "format_version": FORMAT_VERSION} for row in summary_rows(outcome.summary)]
-    _write_csv(folder / "summary.csv", summary)
+    write_csv(folder / "summary.csv", summary)
 
 
 def why_empty(reasons: Mapping[str, str]) -> str:
@@ -37,13 +37,13 @@ def why_empty(reasons: Mapping[str, str]) -> str:
     )
 
 
-def as_text(value: Any) -> Any:
+def _as_text(value: Any) -> Any:
     """A spreadsheet would run a name that begins like a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
 
 
-def _write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(rows[0])
-        writer.writerows([as_text(rounded(value)) for value in row.values()] for row in rows)
+        writer.writerows([_as_text(rounded(value)) for value in row.values()] for row in rows)

@@ -12,10 +12,9 @@ import SimpleITK as sitk
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
 from airway_mfn._volume import Array, bounds_mm
+from airway_mfn.io._folders import volume_name, volumes_in
 from airway_mfn.io._images import read_mask, read_volume
 from airway_mfn.learning._reference import Reference, prepare_reference
-
-_SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
 
 
 @dataclass(frozen=True)
@@ -40,28 +39,28 @@ def load_cases(
     scans: Path, masks: Path, unsure: Path | None, exclude: Collection[str], progress: Progress
 ) -> list[Case]:
     """Files pair up by name, whatever their format and letter case."""
-    scan_paths, mask_paths = _volumes_in(scans), _volumes_in(masks)
-    unsure_paths = _volumes_in(unsure) if unsure else {}
+    scan_paths, mask_paths = volumes_in(scans), volumes_in(masks)
+    unsure_paths = volumes_in(unsure) if unsure else {}
     for name in set(exclude):
         if scan_paths.pop(name.casefold(), None) is None:
             raise InputError(f"cannot exclude {name}: {scans} has no scan of that name")
     if not scan_paths:
         raise InputError(f"{scans} holds no scans to train on")
-    if missing := [_stem(path) for key, path in scan_paths.items() if key not in mask_paths]:
+    if missing := [volume_name(path) for key, path in scan_paths.items() if key not in mask_paths]:
         raise InputError(f"{masks} has no mask for {', '.join(missing)}. Add or exclude each.")
     cases: list[Case] = []
     for key, path in sorted(scan_paths.items()):
         progress("Reading scans", len(cases) / len(scan_paths))
-        with naming_case(_stem(path)):
+        with naming_case(volume_name(path)):
             cases.append(_load_case(path, mask_paths[key], unsure_paths.get(key)))
     return cases
 
 
 def load_scans(folder: Path) -> dict[str, sitk.Image]:
-    paths = _volumes_in(folder)
+    paths = volumes_in(folder)
     if not paths:
         raise InputError(f"{folder} holds no scans")
-    return {_stem(path): read_volume(path) for _, path in sorted(paths.items())}
+    return {volume_name(path): read_volume(path) for _, path in sorted(paths.items())}
 
 
 @contextmanager
@@ -79,22 +78,4 @@ def _load_case(scan_path: Path, mask_path: Path, unsure_path: Path | None) -> Ca
     low, high = bounds_mm(scan)
     if np.all((reference.skeleton_mm >= low) & (reference.skeleton_mm <= high), 1).mean() < 0.9:
         raise InputError("the mask lies outside its scan. Check both files' origin and direction.")
-    return Case(_stem(scan_path), scan, reference)
-
-
-def _volumes_in(folder: Path) -> dict[str, Path]:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    volumes: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        ours_or_hidden = path.suffix == ".checkpoint" or path.name.startswith(".")
-        if not ours_or_hidden and (path.is_dir() or _stem(path) != path.name):
-            first = volumes.setdefault(_stem(path).casefold(), path)
-            if first != path:
-                raise InputError(f"{first} and {path.name} name the same case. Remove one.")
-    return volumes
-
-
-def _stem(path: Path) -> str:
-    suffix = next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), "")
-    return path.name[: len(path.name) - len(suffix)]
+    return Case(volume_name(scan_path), scan, reference)

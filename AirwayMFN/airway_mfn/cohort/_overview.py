@@ -1,0 +1,86 @@
+"""The cohort's table and its contact sheet."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from airway_mfn._errors import InputError
+from airway_mfn._notice import NOTICE
+from airway_mfn.anatomy._atlas import LOBES
+from airway_mfn.io._result_files import FORMAT_VERSION
+from airway_mfn.io._staging import staged_folder
+from airway_mfn.io._stored_result import read_document
+from airway_mfn.io._tables import write_csv
+
+_FIGURES = ("airway_count", "length_mm", "volume_ml", "pi10_mm")
+_ORDER = ("failed", "doubtful", "ok")
+_STYLE = """
+body { font: 15px/1.4 system-ui, sans-serif; margin: 2em } img { width: 100% }
+main { display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(24em, 1fr)) }
+figure { margin: 0; padding: .5em; border: 2px solid #ddd; overflow-wrap: anywhere }
+.failed { border-color: #c00 } .doubtful { border-color: #e90 }
+"""
+
+
+def write_overview(
+    folder: Path, results: Mapping[str, Path], failures: Mapping[str, str]
+) -> list[dict[str, Any]]:
+    """`results` are each scan's folder, by name. Returns the table's rows."""
+    rows = [_row(name, result, failures.get(name, "")) for name, result in results.items()]
+    ranked = sorted(rows, key=lambda row: (_ORDER.index(row["status"]), row["length_mm"] or 0))
+    with staged_folder(folder) as staging:
+        write_csv(staging / "cohort.csv", rows)
+        (staging / "contact-sheet.html").write_text(_sheet(ranked, results), encoding="utf-8")
+    return rows
+
+
+def _row(name: str, result: Path, failure: str) -> dict[str, Any]:
+    document: dict[str, Any] = {}
+    try:
+        # A worker that was given up for dead may have finished after all.
+        document = read_document(result)
+        failure = ""
+    except InputError as error:
+        failure = failure or str(error)
+    summary, warnings = document.get("summary", {}), document.get("warnings", [])
+    segments = {branch.get("segment") for branch in document.get("branches", [])} - {None}
+    return {
+        "name": name,
+        "status": "failed" if failure else "doubtful" if warnings else "ok",
+        **{key: summary.get(key) for key in _FIGURES},
+        "named_segments": None if failure else len(segments),
+        **{
+            f"{lobe}_length_mm": summary["by_lobe"][lobe]["length_mm"] if summary else None
+            for lobe in LOBES
+        },
+        "warnings": " ".join(warnings),
+        "error": failure,
+        "format_version": FORMAT_VERSION,
+    }
+
+
+def _sheet(rows: Sequence[Mapping[str, Any]], results: Mapping[str, Path]) -> str:
+    figures = []
+    for row in rows:
+        picture = ""
+        if (preview := results[row["name"]] / "preview.png").is_file():
+            with Image.open(preview) as image:
+                image.thumbnail((720, 720))
+                image.save(jpeg := io.BytesIO(), "JPEG")
+            picture = f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}">'
+        caption = f"<strong>{escape(row['name'])}</strong>: {row['status']}. {escape(row['error'] or row['warnings'])}"
+        figures.append(
+            f'<figure class="{row["status"]}">{picture}<figcaption>{caption}</figcaption></figure>'
+        )
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>AirwayMFN cohort</title>'
+        f'<meta name="generator" content="AirwayMFN, contact sheet format {FORMAT_VERSION}">'
+        f"<style>{_STYLE}</style></head><body><h1>{len(rows)} scans</h1><p><strong>{NOTICE}</strong> "
+        "Failures come first, then doubtful results, then the rest from the shortest tree up.</p>"
+        "<main>\n" + "\n".join(figures) + "\n</main></body></html>\n"
+    )

@@ -1,0 +1,170 @@
+import csv
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import distributed
+import pytest
+import SimpleITK as sitk
+
+from airway_mfn import InputError
+from airway_mfn._cli import main
+from airway_mfn.cohort import _running
+from airway_mfn.cohort._listing import list_scans
+from shapes import thick_slices
+
+
+@pytest.fixture(scope="module")
+def scans(small_chest, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort é")
+    sitk.WriteImage(small_chest.scan, folder / "a good.nii")
+    sitk.WriteImage(thick_slices(small_chest.scan, 5), folder / "b thick.mha")
+    (folder / "=<i>broken.nrrd").write_text("not an image")
+    (folder / "notes.txt").write_text("not a scan")
+    return folder
+
+
+def table(folder):
+    return {
+        row["name"]: row for row in csv.DictReader((folder / "cohort.csv").open(encoding="utf-8"))
+    }
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline, "the batch hangs"
+        time.sleep(0.05)
+
+
+def start(*arguments):
+    command = [sys.executable, "-m", "airway_mfn", "batch", *map(str, arguments)]
+    return subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)
+
+
+def test_a_killed_batch_resumes_isolates_failures_and_lists_doubts_first(scans, tmp_path):
+    done = tmp_path / "results" / "a good" / "tree.json"
+    with start(scans, "-o", tmp_path, "--jobs", "1") as batch:
+        wait_until(done.exists)
+        os.killpg(batch.pid, signal.SIGKILL)
+    written = done.stat().st_mtime_ns
+    assert main(["batch", str(scans), "-o", str(tmp_path), "--sensitivity", "0.9"]) == 2
+    assert main(["batch", str(scans), "-o", str(tmp_path)]) == 1
+    assert done.stat().st_mtime_ns == written
+
+    rows = table(tmp_path)
+    assert {name: row["status"] for name, row in rows.items()} == {
+        "'=<i>broken": "failed",
+        "a good": "ok",
+        "b thick": "doubtful",
+    }
+    assert "cannot read" in rows["'=<i>broken"]["error"]
+    assert float(rows["a good"]["length_mm"]) > 400
+    sheet = (tmp_path / "contact-sheet.html").read_text("utf-8")
+    assert sheet.index("&lt;i&gt;broken") < sheet.index("b thick") < sheet.index("a good")
+    assert "<i>" not in sheet
+
+
+def test_a_crashed_process_is_one_failure(scans, tmp_path):
+    ends = _running.run_locally(
+        [[str(scans / "a good.nii"), "-o", str(tmp_path)], ["absent", "-o", str(tmp_path)]], 1
+    )
+
+    class Doomed(set):
+        def add(self, process):
+            if "absent" not in process.args:
+                process.kill()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_running, "_running", Doomed())
+        failures = dict(ends)
+    assert "ended unexpectedly" in failures[0]
+    assert failures[1] == "absent does not exist"
+
+
+def test_a_cluster_finishes_when_one_of_two_workers_is_killed(scans, tmp_path):
+    listing = tmp_path / "list.csv"
+    listing.write_text(f"{scans / 'a good.nii'}\n{scans / 'b thick.mha'}\n", encoding="utf-8")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 0}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        address = cluster.scheduler_address
+        command = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            address,
+            "--nthreads=1",
+            "--no-nanny",
+        ]
+        command += [
+            "--host=127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address=127.0.0.1:0",
+            f"--local-directory={tmp_path}",
+        ]
+        workers = [
+            subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)
+            for _ in range(2)
+        ]
+        try:
+            client.wait_for_workers(2, timeout=120)
+            with start(
+                listing, "-o", tmp_path / "out", "--scheduler", address, "--threads=1"
+            ) as batch:
+                wait_until(lambda: all(client.processing().values()))
+                os.killpg(workers[0].pid, signal.SIGKILL)
+            assert batch.returncode == 0
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert [row["status"] for row in table(tmp_path / "out").values()] == ["ok", "doubtful"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "one.nii\r\n\r\nsub/two b.NRRD\r\n",
+        "\ufeffPath\none.nii\nsub/two b.NRRD",
+        ";;\r\nAge; SCAN ;Name\r\n61,5;one.nii;\r\n;;\r\n70; sub/two b.NRRD ;two b\r\n;;\r\n",
+        'id,path,\none,"one.nii",\ntwo b,sub/two b.NRRD\n,,\n',
+        "name\tfile\none\tone.nii\ntwo b\tsub/two b.NRRD\n",
+        "one.nii,,\nsub/two b.NRRD,,\n",
+    ],
+)
+def test_a_list_is_read_however_the_spreadsheet_saved_it(text, tmp_path):
+    (tmp_path / "list.csv").write_bytes(text.encode())
+    entries = list_scans(tmp_path / "list.csv", Path("out"))
+    assert [(e.name, e.path) for e in entries] == [
+        ("one", tmp_path / "one.nii"),
+        ("two b", tmp_path / "sub/two b.NRRD"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"a/ct.nii\nb/CT.nii", "both be named"),
+        (b"who,where\nx,a.nii", "call one of them path"),
+        (b"scan,file\na,b", "could be the path"),
+        (b"name,path\nx,", "no path for x"),
+        ("path\né.nii".encode("cp1252"), "CSV UTF-8"),
+        (b"path\n", "no scans"),
+        (b"", "no scans"),
+    ],
+)
+def test_an_ambiguous_list_names_the_cause(content, cause, tmp_path):
+    (tmp_path / "list.csv").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        list_scans(tmp_path / "list.csv", Path("out"))
+
+
+def test_a_name_cannot_lead_out_of_the_results_folder(tmp_path):
+    (tmp_path / "list.csv").write_text("name,path\n../up,a.nii\n..,b.nii")
+    assert [entry.folder_name for entry in list_scans(tmp_path / "list.csv", Path("out"))] == [
+        "_._up",
+        "__",
+    ]
