@@ -61,11 +61,13 @@ def test_outlets_are_flat_and_square_to_the_centerline(true_result, tmp_path):
         edges(surface, boundary=True)
     )
     points, rim = np.array(rims.points), np.array(rims.point_data["RegionId"])
-    ends = 1 + sum(not below for below in children_of(true_result.tree))
+    children = children_of(true_result.tree)
+    ends = 1 + children.count([])
     uncut = len(warnings[0].split(",")) - 1 if warnings else 0
     assert rim.max() + 1 == ends - uncut >= 0.85 * ends
-    centres = all_points(true_result.tree)[0]
-    tangents = np.concatenate([np.gradient(b.points, axis=0) for b in true_result.tree.branches])
+    tips = [b for b in true_result.tree.branches if not (b.id and children[b.id])]
+    centres = np.concatenate([branch.points for branch in tips])
+    tangents = np.concatenate([np.gradient(branch.points, axis=0) for branch in tips])
     for own in (points[rim == number] for number in range(rim.max() + 1)):
         _, spread, axes = np.linalg.svd(own - own.mean(axis=0), full_matrices=False)
         tangent = tangents[np.linalg.norm(centres - own.mean(axis=0), axis=1).argmin()]

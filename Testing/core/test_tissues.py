@@ -29,7 +29,7 @@ def test_values_without_their_offset_give_the_same_tree_and_a_warning(small_ches
 
 @pytest.mark.parametrize("lung_hu", [-960, -380])
 def test_empty_and_dense_lungs_are_still_found_whole(small_chest, lung_hu):
-    hu = sitk.GetArrayFromImage(small_chest.scan)
+    hu = sitk.GetArrayFromImage(small_chest.scan).astype(np.float32)
     smooth = ndimage.gaussian_filter(hu, 1)
     lung = (smooth > -930) & (smooth < -300) & (sitk.GetArrayFromImage(small_chest.truth) == 0)
     hu[lung] = 30 + (hu[lung] - 30) * (lung_hu - 30) / -890

@@ -18,6 +18,7 @@ class Part:
     bearing: tuple[float, float, float]
     share: float
     absence: float = 6.0
+    is_variant: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,17 @@ class Region:
     @property
     def common(self) -> int:
         """The bits of the parts that are no variants."""
-        return self.bits([part.name for part in self.parts if part.absence])
+        return self.bits([part.name for part in self.parts if not part.is_variant])
 
 
 RIGHT, LEFT = "RMB", "LMB"
 RIGHT_BASE, LEFT_BASE = "right basal trunk", "left basal trunk"
 # A common variant: the apical bronchus leaves the trachea or the main bronchus, not the lobar one.
-_DISPLACED = Part("RB1", (-0.35, -0.1, 0.93), (-0.75, -0.05, 0.65), 0.11, 0.0)
+_DISPLACED = Part("RB1", (-0.35, -0.1, 0.93), (-0.75, -0.05, 0.65), 0.11, 1.5, is_variant=True)
 _LUNGS = (
     Part(RIGHT, (-1, 0, 0), (-1, 0, 0), 0.55, 5.0),
     Part(LEFT, (1, 0, 0), (1, 0, 0), 0.45, 5.0),
-    Part("RB1", (-0.55, -0.1, 0.8), (-0.6, 0.3, -0.7), 0.06, 0.0),
+    Part("RB1", (-0.55, -0.1, 0.8), (-0.6, 0.3, -0.7), 0.06, 1.0, is_variant=True),
 )
 
 # Directions and shares are rounded medians of eleven patients' trees, as this model names them.

@@ -59,7 +59,7 @@ def _cap(
     rim = mesh.vertices_mm[np.setdiff1d(links[cap].indices, cap)] - centre
     encircles = len(rim) and np.linalg.norm(rim.mean(axis=0)) < 0.7 * size
     is_whole = (
-        encircles and (rim @ normal).max() <= 0 and np.linalg.norm(rim, axis=1).max() < 2 * size
+        encircles and (rim @ normal).max() <= 0 and np.linalg.norm(rim, axis=1).max() < 1.45 * size
     )
     return cap if is_whole else None
 

@@ -19,9 +19,12 @@ from airway_mfn.inference._perceptron import Perceptron
 
 BELIEF_CUES = NODE_CUES + EDGE_CUES + 8
 
-# Log odds against bridging to air that leads to no lung: mostly the oesophagus, which the few
+# Log odds against bridging through tissue to air that leads to no lung: mostly the oesophagus, which the few
 # training scans show too seldom for this to be learned.
 _DEAD_END = 6.0
+# Log odds for a wide airway with a segment's worth of tree behind it. Training never needs so
+# much, but without it a blotchy trachea or a long plug can outweigh a whole lung.
+_FEEDS_LUNG, _SEGMENT_NODES, _BRONCHUS_MM = 2.0, 30, 1.8
 
 
 def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -> Array:
@@ -47,11 +50,13 @@ def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -
     return np.column_stack(cues)[tree.order].astype(np.float32)
 
 
-def link_offsets(evidence: Evidence, tree: RootedTree) -> Array:
-    """What anatomy adds to the learned log odds of each link, in the tree's order."""
-    piece = evidence.pieces.label
-    dead_end = (piece != piece[tree.parent]) & (_lung_nodes_beyond(evidence, tree) == 0)
-    return (-_DEAD_END * dead_end * (evidence.pieces.width_mm > 1.5))[tree.order]
+def anatomy_terms(evidence: Evidence, tree: RootedTree) -> Array:
+    """What anatomy adds to the learned link and likelihood: (nodes, 2), in the tree's order."""
+    piece, in_lung = evidence.pieces.label, _lung_nodes_beyond(evidence, tree)
+    dead_end = (piece != piece[tree.parent]) & (in_lung == 0)
+    dead_end &= (evidence.pieces.width_mm > 1.5) & evidence.crosses_tissue[tree.edge]
+    feeds_lung = (in_lung >= _SEGMENT_NODES) & (evidence.graph.nodes.radius_mm > _BRONCHUS_MM)
+    return np.column_stack([-_DEAD_END * dead_end, _FEEDS_LUNG * feeds_lung])[tree.order]
 
 
 def _lung_nodes_beyond(evidence: Evidence, tree: RootedTree) -> Array:
@@ -66,9 +71,11 @@ def node_beliefs(
     evidence: Evidence, tree: RootedTree, edge_probability: Array, judge: Perceptron
 ) -> Array:
     """0 for the nodes off the tree."""
-    link, own = judge(belief_cues(evidence, tree, edge_probability)).astype(float).T
+    link, own = (
+        judge(belief_cues(evidence, tree, edge_probability)) + anatomy_terms(evidence, tree)
+    ).T
     beliefs = np.zeros(len(tree.parent))
-    beliefs[tree.order] = propagate(ordered_parents(tree), link + link_offsets(evidence, tree), own)
+    beliefs[tree.order] = propagate(ordered_parents(tree), link, own)
     return tree.path_minima(beliefs)
 
 

@@ -9,7 +9,7 @@ from airway_mfn.extraction._tissue import recognised_ct
 
 _ROOM_AIR_HU = -1005.0
 # Scatter lifts the air inside a chest. This is about its level in the training scans.
-_TRACHEAL_AIR_HU = -985.0
+_TRACHEAL_AIR_HU = -980.0
 _NOTABLE_OFFSET_HU = 150.0
 
 
@@ -59,9 +59,12 @@ def calibrate(coarse: Array, components: int) -> Calibration:
 
 def refined_on_trachea(rough: Calibration, coarse: Volume, axis_mm: Array) -> Calibration:
     """Room air can be padding, or out of view. The trachea's is what the classifier will see."""
-    air = np.percentile(coarse.sample(axis_mm), 30)
+    around = axis_mm[:, None] + coarse.spacing_mm * (
+        np.array(list(np.ndindex(3, 3, 1))) - (1, 1, 0)
+    )
+    air = np.median(coarse.sample(around).mean(axis=1))
     if not (rough.is_fitted and np.isfinite(air)):
         return rough
     # A mark or column that is much brighter shows partial volume, not drift.
-    shift = int(np.clip(np.rint(air - _TRACHEAL_AIR_HU - rough.offset), -150, 60))
+    shift = int(np.clip(np.rint(air - _TRACHEAL_AIR_HU - rough.offset), -150, 100))
     return replace(rough, offset=rough.offset + shift, tissue_hu=rough.tissue_hu - shift)

@@ -17,6 +17,7 @@ from airway_mfn._volume import (
     resample,
 )
 from airway_mfn.extraction._calibration import Calibration, calibrate, refined_on_trachea
+from airway_mfn.extraction._quieting import quieten
 from airway_mfn.extraction._trachea import IN_SLICE, air_columns, marked_trachea, require_columns
 
 _COARSE_SPACING_MM = 2.0
@@ -80,6 +81,7 @@ def locate_chest(scan: sitk.Image, settings: Settings = DEFAULTS) -> Chest:
     high = np.minimum(np.minimum(high, scan_high), (np.inf, np.inf, top_mm))
     calibration = refined_on_trachea(rough, raw, longest)
     hu = resample(scan, cropped.origin_mm, high, WORKING_SPACING_MM, outside=np.nan)
+    quieten(hu, calibration.offset, longest)
     calibration.to_hounsfield(hu.values)
     # Widened into the skin, where partial volume hides it.
     room = _open_to_the_side(coarse.values < rough.room_air_hu)

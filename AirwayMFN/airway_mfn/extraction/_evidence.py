@@ -32,6 +32,7 @@ class Evidence:
     node_cues: Array
     edge_cues: Array
     seen: Array
+    crosses_tissue: Array
     is_long: Array
 
     @property
@@ -51,7 +52,7 @@ def gather_evidence(
     graph = replace(near, edges=np.concatenate([near.edges, long_edges(near, pieces)]))
     share = lung_share(chest, probability, nodes.position_mm, nodes.radius_mm)
     along = graph.points_along_edges(8)
-    seen = probability.sample(along)
+    seen, hu = probability.sample(along), chest.hu.sample(along)
     return Evidence(
         probability,
         trachea_mm,
@@ -59,8 +60,9 @@ def gather_evidence(
         pieces,
         share,
         node_cues(graph, pieces, chest.hu, probability, share),
-        edge_cues(graph, pieces, chest.hu.sample(along), seen),
+        edge_cues(graph, pieces, hu, seen),
         seen,
+        crosses_tissue=hu.max(axis=1) > chest.calibration.tissue_hu - 150,
         is_long=np.arange(len(graph.edges)) >= len(near.edges),
     )
 

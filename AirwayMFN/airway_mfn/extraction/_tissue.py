@@ -24,6 +24,8 @@ _PADDING_BELOW_BRIGHT_HU = 1600.0
 _CORNER = [0, 1, 3, 4, 9, 10, 12, 13]
 # As shares of the way from air to soft tissue.
 _NOISE_SHARE, _AIR_BELOW, _SOFT_ABOVE, _FLAT_BELOW = 0.025, 0.04, 0.8, 0.1
+_FOAM_BELOW = 0.08
+_LEAST_LUNG_WEIGHT = 0.03
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,17 @@ def _name_ct_tissues(model: TissueModel) -> CtTissues:
     share = (levels - model.low) / (model.high - model.low)
     soft = _median(levels, weights * (share > 0.5), model.high)
     # In a narrow field of view there may be too little air for a component of its own.
-    darkest = min(levels.min(), model.low + _NOISE_SHARE * (soft - model.low))
+    noise = max(_NOISE_SHARE * (soft - model.low), 1.1 * model.contrasts[levels.argmin()])
+    darkest = min(levels.min(), model.low + noise)
     share = (levels - darkest) / (soft - darkest)
     flat = model.contrasts < _FLAT_BELOW * (soft - darkest)
     classes = np.select([share > _SOFT_ABOVE, ~flat, share < _AIR_BELOW], [SOFT, WALL, AIR], LUNG)
     is_air = classes == AIR
     air = float(np.average(levels, weights=weights * is_air)) if is_air.any() else darkest
     lung = _median(levels, weights * (classes == LUNG), air + 0.15 * (soft - air))
+    # The mattress is nearly air, and in a wide field of view there is more of it than of lung.
+    if (denser := weights * (classes == LUNG) * (share > _FOAM_BELOW)).sum() > _LEAST_LUNG_WEIGHT:
+        lung = _median(levels, denser, lung)
     return CtTissues(air, lung, _median(levels, weights * (classes == SOFT), soft), classes)
 
 

@@ -15,7 +15,7 @@ from torch.nn import functional
 from airway_mfn._progress import Progress
 from airway_mfn._volume import Array
 from airway_mfn.extraction._assemble import span_graph
-from airway_mfn.extraction._belief import BELIEF_CUES, belief_cues, link_offsets, ordered_parents
+from airway_mfn.extraction._belief import BELIEF_CUES, belief_cues, anatomy_terms, ordered_parents
 from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.learning._fit_mfn import LabelledGraph
 from airway_mfn.learning._trainable import TrainablePerceptron, random_perceptron
@@ -66,14 +66,14 @@ def fit_belief(
         above = ordered_parents(tree)
         parents.append(np.where(above < 0, -1, above + count))
         count += len(above)
-        offsets = link_offsets(labelled.evidence, tree).astype(np.float32)
+        offsets = anatomy_terms(labelled.evidence, tree).astype(np.float32)
         labels = offsets, labelled.airway[tree.order], labelled.counts[tree.order]
         rows.append(
             np.column_stack([belief_cues(labelled.evidence, tree, edge_probability), *labels])
         )
     forest = Forest(np.concatenate(parents))
     table = torch.from_numpy(np.concatenate(rows)[forest.order])
-    cues, (offset, airway, counts) = table[:, :-3], table[:, -3:].unbind(1)
+    cues, (for_link, for_own, airway, counts) = table[:, :-4], table[:, -4:].unbind(1)
 
     start = random_perceptron(BELIEF_CUES, _UNITS, 2, np.random.default_rng(seed))
     start.output[-1, 0] = 3.0
@@ -83,7 +83,7 @@ def fit_belief(
         progress("Training belief propagation", step / steps)
         link, own = judge(cues).unbind(1)
         # The floors bound what a wrong label can cost; the references have many.
-        belief = 0.002 + 0.996 * forest.log_beliefs(link + offset, own).exp()
+        belief = 0.002 + 0.996 * forest.log_beliefs(link + for_link, own + for_own).exp()
         loss = functional.binary_cross_entropy(belief, airway, counts)
         loss = (
             loss

@@ -11,6 +11,7 @@ from airway_mfn.anatomy._mask_tree import depths_mm
 from airway_mfn.learning._capsules import tube_shares
 from airway_mfn.learning._lesions import (
     Labelled,
+    with_consolidation,
     with_cyst,
     with_emphysema,
     with_leak,
@@ -23,7 +24,13 @@ Box = tuple[slice, ...]
 
 _SIDE = 48
 _FEATHER = 6
-_LESIONS = (*[with_leak] * 14, *[with_emphysema] * 5, *[with_cyst] * 2, *[with_opacity] * 2)
+_LESIONS = (
+    *[with_leak] * 14,
+    *[with_emphysema] * 5,
+    *[with_cyst] * 2,
+    *[with_opacity] * 2,
+    *[with_consolidation] * 5,
+)
 # The lumen's radius at each plug: a main or lobar bronchus, then smaller ones.
 _PLUGGED_RADII_MM = ((3.5, 6.0), (2.5, 4.0), (1.8, 2.8), (1.8, 2.8))
 _PLUGS_APART_MM = 45.0

@@ -35,6 +35,15 @@ def with_opacity(block: Labelled, rng: np.random.Generator) -> Labelled:
     """Ground glass, or consolidation around open airways."""
     density = min(rng.uniform(0.1, 1.1) ** 2 + 0.08, 1.0)
     extent = np.clip(_blotches(block.hu.shape, 14.0, rng) + rng.uniform(0, 2), 0, 1)
+    return _filled(block, density, extent)
+
+
+def with_consolidation(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """Solid tissue all around open airways, as in a collapsed lobe or a mass."""
+    return _filled(block, 1.0, np.clip(_blotches(block.hu.shape, 14.0, rng) + 2.5, 0, 1))
+
+
+def _filled(block: Labelled, density: float, extent: Array) -> Labelled:
     filled = density * _blurred(extent * (block.lumen < 0.3))
     level = np.minimum(ndimage.uniform_filter(block.hu, 2), _TISSUE_HU)
     return replace(block, hu=block.hu + filled * (_TISSUE_HU - level))
