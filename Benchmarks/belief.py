@@ -76,7 +76,8 @@ def draw_calibration(path: Path, beliefs: Array, truth: Array) -> None:
     axes.set_title(f"Centerline points of scans not trained on\n{NOTICE}")
     figure.savefig(path, dpi=90)
     print(
-        f"Mean calibration error: {np.average(np.abs(rows[:, 0] - rows[:, 1]), weights=rows[:, 2]):.3f}"
+        "Mean calibration error: "
+        f"{np.average(np.abs(rows[:, 0] - rows[:, 1]), weights=rows[:, 2]):.3f}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Time `airway-mfn extract` from start to exit, each stage, and its peak memory, beside other commands."""
+"""Time `airway-mfn extract` and each stage, with its peak memory, beside other commands."""
 
 import argparse
 import os

@@ -162,7 +162,8 @@ class TreePanel:
 
     def _showScores(self, scores: Scores) -> None:
         self._ui.statusLabel.text = _(
-            "Tree length found {td:.1f}%, branches {bd:.1f}%, Dice {dice:.1f}%, extra {extra:.1f}%, "
+            "Tree length found {td:.1f}%, branches {bd:.1f}%, Dice {dice:.1f}%, extra "
+            "{extra:.1f}%, "
             "d_err {d_err:.2f} mm. True edges are yellow, false ones red and missed ones blue."
         ).format(**asdict(scores))
 

@@ -51,7 +51,7 @@ class TreeTools:
         return _changed(volumeNode, Extraction.undo)
 
     def showBranch(self, volumeNode: Node, branchId: int) -> Node:
-        """Highlight the branch and move the slices to it. Returns the chart of diameters up to it."""
+        """Highlight the branch and move the slices to it. Returns a chart of the diameters."""
         _checkBranch(tree := storedTree(volumeNode), branchId)
         return focusOn(volumeNode, tree._outcome, branchId)
 

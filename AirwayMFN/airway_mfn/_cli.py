@@ -75,6 +75,8 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _extract(options: Namespace) -> None:
+    from airway_mfn._compute import computing_on
+
     check_writable(options.output)
     progress = _ProgressLines()
     result = airway_mfn.extract(
@@ -89,7 +91,8 @@ def _extract(options: Namespace) -> None:
         progress=progress,
     )
     progress("Writing the result", 0.0)
-    result.save(options.output)
+    with computing_on("cpu", options.threads):
+        result.save(options.output)
     _summarise(result, options.output)
 
 

@@ -10,6 +10,7 @@ import SimpleITK as sitk
 
 from airway_mfn._errors import InputError
 from airway_mfn._settings import Split
+from airway_mfn._threads import side_by_side
 from airway_mfn._volume import checked_point, image_on
 from airway_mfn.anatomy._candidates import NOT_SEEN_OPEN
 from airway_mfn.anatomy._corrections import Correction, Kind, correction_at, middle_of
@@ -142,14 +143,20 @@ def extraction_of(
 
 def write_result(result: Extraction, folder: Path) -> None:
     outcome = result._outcome
-    write_image(folder / "mask.nii.gz", result.mask)
-    write_tree(folder / "tree.json", result.tree, result.warnings, result.provenance, outcome)
-    write_tables(folder, outcome)
-    labels = outcome.labels
-    segments = AIRWAY_SEGMENTS[
-        : 1 + (NOT_SEEN_OPEN in outcome.candidates.voxel_labels[outcome.kept])
-    ]
-    write_segmentation(folder / "airways.seg.nrrd", image_on(result.mask, labels), segments)
-    write_centerlines(folder / "centerlines.mrk.json", result.tree)
-    draw_preview(result._findings.backdrop, outcome).save(folder / "preview.png")
-    (folder / "candidates.npz").write_bytes(pack_findings(result._findings))
+    has_spans = NOT_SEEN_OPEN in outcome.candidates.voxel_labels[outcome.kept]
+    labels = image_on(result.mask, outcome.labels) if has_spans else result.mask
+
+    def write_text() -> None:
+        write_tree(folder / "tree.json", result.tree, result.warnings, result.provenance, outcome)
+        write_tables(folder, outcome)
+        write_centerlines(folder / "centerlines.mrk.json", result.tree)
+        (folder / "candidates.npz").write_bytes(pack_findings(result._findings))
+
+    side_by_side(
+        lambda: draw_preview(result._findings.backdrop, outcome).save(folder / "preview.png"),
+        lambda: write_image(folder / "mask.nii.gz", result.mask),
+        write_text,
+        lambda: write_segmentation(
+            folder / "airways.seg.nrrd", labels, AIRWAY_SEGMENTS[: 1 + has_spans]
+        ),
+    )

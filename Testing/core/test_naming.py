@@ -86,8 +86,8 @@ def test_a_users_name_moves_its_rival_and_free_text_moves_nothing():
 # Each pair's first lies further along the LPS axis than its second, in any chest.
 ORDER = [
     ("RB2", "RB3", 1), ("RB1", "RB3", 2), ("RB5", "RB4", 0), ("RB6", "RB10", 2), ("RB10", "RB8", 1),
-    ("RB7", "RB8", 0), ("RB10", "RB9", 0), ("LB1+2", "LB3", 1), ("LB3", "LB5", 2), ("LB4", "LB5", 2),
-    ("LB6", "LB10", 2), ("LB10", "LB7+8", 1), ("LB9", "LB10", 0),
+    ("RB7", "RB8", 0), ("RB10", "RB9", 0), ("LB1+2", "LB3", 1), ("LB3", "LB5", 2),
+    ("LB4", "LB5", 2), ("LB6", "LB10", 2), ("LB10", "LB7+8", 1), ("LB9", "LB10", 0),
 ]  # fmt: skip
 
 

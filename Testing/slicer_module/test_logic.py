@@ -179,7 +179,7 @@ def test_an_roi_confines_the_tree_and_must_hold_the_trachea(volume):
     roi.SetCenter(40, 0, -10)
     roi.SetSize(110, 140, 160)
     points = world_points(AirwayMFNLogic().process(volume, roiNode=roi).curveNodes)
-    assert -17 < points[:, 0].min() < 50 < points[:, 0].max()
+    assert -17 < points[:, 0].min() < 35 < points[:, 0].max()
     roi.SetCenter(90, 0, -10)
     with pytest.raises(ExtractionError, match="ROI leaves out the trachea"):
         AirwayMFNLogic().process(volume, roiNode=roi)

@@ -46,7 +46,8 @@ def analyse_mask(
         raise InputError("the mask is empty")
     if millilitres > _MOST_ML:
         raise InputError(
-            f"the mask holds {millilitres:.0f} mL, and the limit is {_MOST_ML:.0f}. Give the airways alone, without lungs."
+            f"the mask holds {millilitres:.0f} mL, and the limit is {_MOST_ML:.0f}. Give the "
+            "airways alone, without lungs."
         )
     piece = largest_piece(values)
     box = bounding_box(piece)

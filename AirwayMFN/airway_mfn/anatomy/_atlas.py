@@ -23,7 +23,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Region:
-    """`trunks` are the groups of parts that usually share a bronchus, with its name if it has one."""
+    """`trunks` are the groups of parts that usually share a bronchus, with its name, if any."""
 
     parts: tuple[Part, ...]
     trunks: dict[tuple[str, ...], str | None]

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from airway_mfn._volume import Array, Volume
 from airway_mfn.anatomy._branching import POINT_SPACING_MM
-from airway_mfn.anatomy._tree import Branch, Tree, fan_of_rays
+from airway_mfn.anatomy._tree import Branch, Tree, all_points, by_branch, fan_of_rays
 
 RAYS = 16
 _RAY_SHARES = np.linspace(0, 1, 14)
@@ -19,19 +19,24 @@ _ROUNDS = 2
 
 def centre_tree(tree: Tree, lumen: Volume) -> Tree:
     """`lumen` is above one half inside. Where it shows none, points and radii are only smoothed."""
-    branches: list[Branch] = []
     forks = {branch.parent for branch in tree.branches}
-    for branch in tree.branches:
-        points, radii = branch.points, branch.radii_mm
-        freedom, sigma = _clear_of_forks(branch, tree, forks), _smoothing_points(branch)
-        for _ in range(_ROUNDS):
-            shifts, measured = _cross_sections(
-                smoothed(points, sigma), branch.radii_mm, lumen.sample
-            )
-            points = smoothed(points, sigma) + freedom[:, None] * shifts
-            radii = branch.radii_mm + freedom * (measured - branch.radii_mm)
+    sigmas = [_smoothing_points(branch) for branch in tree.branches]
+    # Across a fork the section takes in the other branches, so the ends stay in place.
+    freedoms = [_clear_of_forks(branch, tree, forks) for branch in tree.branches]
+    courses = [smoothed(b.points, sigma) for b, sigma in zip(tree.branches, sigmas, strict=True)]
+    for _ in range(_ROUNDS):
+        shifts, measured = _cross_sections(courses, tree, lumen.sample)
+        courses = [
+            smoothed(points + freedom[:, None] * shift, sigma)
+            for points, freedom, shift, sigma in zip(courses, freedoms, shifts, sigmas, strict=True)
+        ]
+    branches = []
+    for branch, points, freedom, sigma in zip(
+        tree.branches, courses, freedoms, sigmas, strict=True
+    ):
+        radii = branch.radii_mm + freedom * (measured[branch.id] - branch.radii_mm)
         radii = np.maximum(ndimage.gaussian_filter1d(radii, sigma, mode="nearest"), _MIN_RADIUS_MM)
-        branches.append(replace(branch, points=smoothed(points, sigma), radii_mm=radii))
+        branches.append(replace(branch, points=points, radii_mm=radii))
     return Tree(branches=tuple(branches))
 
 
@@ -40,8 +45,8 @@ def with_radii_to(wall: Callable[[Array], Array], tree: Tree) -> Tree:
     branches = []
     forks = {branch.parent for branch in tree.branches}
     last_change: dict[int | None, float] = {None: 0.0}
-    for branch in tree.branches:
-        _, measured = _cross_sections(branch.points, branch.radii_mm, wall)
+    _, radii_to_wall = _cross_sections([branch.points for branch in tree.branches], tree, wall)
+    for branch, measured in zip(tree.branches, radii_to_wall, strict=True):
         trust = _clear_of_forks(branch, tree, forks) ** 2 * (measured != branch.radii_mm)
         # Where no section can be trusted, the change carries on from the parent.
         changes = trust * (measured - branch.radii_mm) + 0.01 * last_change[branch.parent]
@@ -71,20 +76,23 @@ def _smoothing_points(branch: Branch) -> float:
 
 def smoothed(points: Array, sigma: float) -> Array:
     """Mirroring through the end points keeps them where they are."""
-    reach = int(4 * sigma + 1)
-    mirrored = np.pad(points, [(reach, reach), (0, 0)], "reflect", reflect_type="odd")
-    return ndimage.gaussian_filter1d(mirrored, sigma, axis=0)[reach:-reach]
+    # Less the chord, that mirror image repeats itself, and one period of it is enough.
+    chord = np.linspace(points[0], points[-1], len(points))
+    period = np.concatenate([points - chord, (chord - points)[-2:0:-1]])
+    return chord + ndimage.gaussian_filter1d(period, sigma, axis=0, mode="wrap")[: len(points)]
 
 
 def _cross_sections(
-    points: Array, radii: Array, lumen: Callable[[Array], Array]
-) -> tuple[Array, Array]:
-    """The shift to each section's centroid and its equivalent radius, from a fan of rays."""
-    rays, reach, _ = cast_rays(points, np.gradient(points, axis=0), radii, lumen)
+    courses: list[Array], tree: Tree, lumen: Callable[[Array], Array]
+) -> tuple[list[Array], list[Array]]:
+    """By branch: the shift to each section's centroid, and its equivalent radius."""
+    tangents = np.concatenate([np.gradient(points, axis=0) for points in courses])
+    radii = all_points(tree)[1]
+    rays, reach, _ = cast_rays(np.concatenate(courses), tangents, radii, lumen)
     squares = (reach**2).mean(axis=1)
     # The centroid of a star-shaped area is 2/3 of the mean of reach³ over the mean of reach².
     shifts = 2 / 3 * (reach[..., None] ** 3 * rays).mean(axis=1) / (squares[:, None] + 1e-9)
-    return shifts, np.where(squares > 0, np.sqrt(squares), radii)
+    return by_branch(shifts, tree), by_branch(np.where(squares > 0, np.sqrt(squares), radii), tree)
 
 
 def cast_rays(

@@ -47,7 +47,8 @@ def graft(candidates: Candidates, point_mm: Array) -> tuple[Tree, int, Array]:
     tree = candidates.tree
     if nearest_point(tree, point_mm)[2] > REACH_MM:
         raise InputError(
-            f"the point is over {REACH_MM:.0f} mm from any airway. Add the branch in steps, from the tree outwards."
+            f"the point is over {REACH_MM:.0f} mm from any airway. Add the branch in steps, "
+            "from the tree outwards."
         )
     near = np.linalg.norm(candidates.faint_mm - point_mm, axis=1) < REACH_MM + 5
     faint_mm, probability = candidates.faint_mm[near], candidates.faint_probability[near]

@@ -10,7 +10,7 @@ from airway_mfn.inference._graph import RootedTree, connected_to, spanning_tree
 # A side branch must stand this clear of its parent's wall.
 _SPUR_RADII = 1.25
 _SPUR_MM = 1.0
-_FORK_REACH_RADII = 2.5
+_FORK_REACH_RADII = 1.5
 _LEAST_COSINE_GAIN = 0.03
 
 

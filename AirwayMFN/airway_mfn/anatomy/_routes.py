@@ -88,13 +88,15 @@ def plan_route(tree: Tree, target_mm: Array, scale: Scale) -> Route:
     for closed in np.unique(path.branch[~path.is_open]).tolist():
         start = along[~path.is_open & (path.branch == closed)][0]
         warnings.append(
-            f"The route crosses a span not seen open, in branch {closed}, {start:.0f} mm from its start."
+            f"The route crosses a span not seen open, in branch {closed}, {start:.0f} mm from "
+            "its start."
         )
     diameters = steady(path.diameters_mm[np.isfinite(path.diameters_mm)])
     narrowest = float(diameters.min()) if len(diameters) and path.is_open.all() else None
     if narrowest is not None and narrowest < scale.least_diameter_mm:
         warnings.append(
-            f"The route narrows below {scale.least_diameter_mm:.1f} mm, which the scan cannot resolve."
+            f"The route narrows below {scale.least_diameter_mm:.1f} mm, which the scan cannot "
+            "resolve."
         )
         narrowest = None
     if clearance > _FAR_MM:
@@ -117,4 +119,5 @@ def describe_route(route: Route) -> str:
     way = " > ".join(dict.fromkeys(["Trachea", *names]))
     narrowest = route.narrowest_diameter_mm
     width = "" if narrowest is None else f", {narrowest:.1f} mm at its narrowest"
-    return f"{way}: {route.length_mm:.0f} mm{width}, ending {route.distance_left_mm:.0f} mm from the target."
+    left = f"ending {route.distance_left_mm:.0f} mm from the target"
+    return f"{way}: {route.length_mm:.0f} mm{width}, {left}."

@@ -14,6 +14,8 @@ from airway_mfn.anatomy._tree import (
     Tree,
     all_points,
     arc_lengths,
+    by_branch,
+    children_of,
     seen_open,
 )
 from airway_mfn.inference._ring_fit import fit_rings
@@ -21,6 +23,7 @@ from airway_mfn.inference._ring_fit import fit_rings
 Sampler = Callable[[Array], Array]
 
 _MOST_OPEN_RAYS = 2
+_APART_RADII = 0.4
 _OFFSETS_MM = np.arange(-1.8, 5.0, 0.35)
 _LUNG_HU = -600.0
 _LEAST_RAYS_IN_LUNG = 5
@@ -36,8 +39,8 @@ def with_sections(tree: Tree, lumen: Sampler, hu: Sampler | None) -> Tree:
     """`lumen` is above one half in the mask. Given `hu`, the scan itself places the wall."""
     points, radii = all_points(tree)
     tangents = np.concatenate([np.gradient(branch.points, axis=0) for branch in tree.branches])
-    forks = {branch.parent for branch in tree.branches}
-    usable = np.concatenate([_between_forks(b, tree, b.id in forks) for b in tree.branches])
+    children = children_of(tree)
+    usable = np.concatenate([_between_forks(b, tree, children) for b in tree.branches])
     rays, reach, is_open = cast_rays(points[usable], tangents[usable], radii[usable], lumen)
     # A few open rays are a side branch's mouth; more are a fork or a leak.
     middle = np.median(reach, axis=1, keepdims=True)
@@ -52,18 +55,27 @@ def with_sections(tree: Tree, lumen: Sampler, hu: Sampler | None) -> Tree:
     table[measured] = np.column_stack(
         [2 * np.sqrt((reach**2).mean(axis=1)), widths.min(axis=1), widths.max(axis=1), wall]
     )
-    parts = np.split(table, np.cumsum([len(branch.points) for branch in tree.branches])[:-1])
+    parts = by_branch(table, tree)
     return Tree(
         branches=tuple(replace(b, _sections=p) for b, p in zip(tree.branches, parts, strict=True))
     )
 
 
-def _between_forks(branch: Branch, tree: Tree, ends_in_fork: bool) -> Array:
+def _between_forks(branch: Branch, tree: Tree, children: list[list[int]]) -> Array:
     along = arc_lengths(branch.points)
     above = branch if branch.parent is None else tree.branches[branch.parent]
     first = min(above.radii_mm[-1] + 0.5, 0.45 * along[-1])
-    last = along[-1] - min(branch.radii_mm[-1] * (1 if ends_in_fork else 1.5), 0.3 * along[-1])
-    return (along >= first) & (along <= last) & seen_open(branch)
+    last = along[-1] - min(
+        branch.radii_mm[-1] * (1 if children[branch.id] else 1.5), 0.3 * along[-1]
+    )
+    usable = (along >= first) & (along <= last) & seen_open(branch)
+    # At a narrow angle, siblings share one lumen well past their fork.
+    for sibling in (
+        tree.branches[n] for n in children[above.id] if above is not branch and n != branch.id
+    ):
+        apart = np.linalg.norm(branch.points[:, None] - sibling.points, axis=-1) - sibling.radii_mm
+        usable &= apart.min(axis=1) > _APART_RADII * branch.radii_mm
+    return usable
 
 
 def _fit_to_scan(

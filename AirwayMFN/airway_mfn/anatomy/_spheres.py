@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from airway_mfn._threads import thread_count
 from airway_mfn._volume import Array, Volume
 
 # Sections are not round, radii are estimates, and a twig can be too short to have a node.
@@ -31,7 +32,9 @@ def nearest_sphere(points_mm: Array, spheres: Array) -> tuple[Array, Array]:
     sizes = np.floor(2 * np.log2(spheres[:, 3]))
     for rows in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
         reach = spheres[rows, 3].max() + BAND_MM
-        distance, nearest = KDTree(spheres[rows, :3]).query(points_mm, distance_upper_bound=reach)
+        distance, nearest = KDTree(spheres[rows, :3]).query(
+            points_mm, distance_upper_bound=reach, workers=thread_count()
+        )
         nearest = rows.take(nearest, mode="clip")
         distance -= spheres[nearest, 3]
         owner = np.where(distance < clearance, nearest, owner)

@@ -155,3 +155,8 @@ def all_points(tree: Tree) -> tuple[Array, Array]:
         np.concatenate([branch.points for branch in tree.branches]),
         np.concatenate([branch.radii_mm for branch in tree.branches]),
     )
+
+
+def by_branch(values: Array, tree: Tree) -> list[Array]:
+    """Cut what runs along `all_points` back into branches."""
+    return np.split(values, np.cumsum([len(branch.points) for branch in tree.branches])[:-1])

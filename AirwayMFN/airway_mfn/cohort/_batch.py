@@ -83,10 +83,12 @@ def _record(path: Path, identity: Mapping[str, Any], entries: Sequence[Entry]) -
         raise InputError(f"{path} comes from a newer release. Upgrade AirwayMFN.")
     if done and changed:
         raise InputError(
-            f"{path.parent} holds results made with another {changed[0]}. Repeat that, or choose another folder."
+            f"{path.parent} holds results made with another {changed[0]}. Repeat that, or "
+            "choose another folder."
         )
     if swapped := [name for name, sha in done.items() if sources.get(name, sha) != sha]:
         raise InputError(
-            f"{path.parent} holds a result named {swapped[0]} from another scan. Rename one, or choose another folder."
+            f"{path.parent} holds a result named {swapped[0]} from another scan. Rename one, "
+            "or choose another folder."
         )
     return {**record, "sources": done | sources}

@@ -49,7 +49,8 @@ def list_scans(source: Path, output: Path) -> list[Entry]:
             )
         if (first := seen.setdefault(entry.folder_name.casefold(), entry)) is not entry:
             raise InputError(
-                f"{first.listed} and {entry.listed} would both be named {entry.name}. Give each its own in a column called name."
+                f"{first.listed} and {entry.listed} would both be named {entry.name}. Give "
+                "each its own in a column called name."
             )
     return entries
 

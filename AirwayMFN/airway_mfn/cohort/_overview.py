@@ -72,15 +72,19 @@ def _sheet(rows: Sequence[Mapping[str, Any]], results: Mapping[str, Path]) -> st
             with Image.open(preview) as image:
                 image.thumbnail((720, 720))
                 image.save(jpeg := io.BytesIO(), "JPEG")
-            picture = f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}">'
-        caption = f"<strong>{escape(row['name'])}</strong>: {row['status']}. {escape(row['error'] or row['warnings'])}"
+            encoded = base64.b64encode(jpeg.getvalue()).decode()
+            picture = f'<img alt="" src="data:image/jpeg;base64,{encoded}">'
+        why = escape(row["error"] or row["warnings"])
+        caption = f"<strong>{escape(row['name'])}</strong>: {row['status']}. {why}"
         figures.append(
             f'<figure class="{row["status"]}">{picture}<figcaption>{caption}</figcaption></figure>'
         )
     return (
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>AirwayMFN cohort</title>'
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>AirwayMFN '
+        "cohort</title>"
         f'<meta name="generator" content="AirwayMFN, contact sheet format {FORMAT_VERSION}">'
-        f"<style>{_STYLE}</style></head><body><h1>{len(rows)} scans</h1><p><strong>{NOTICE}</strong> "
+        f"<style>{_STYLE}</style></head><body><h1>{len(rows)} "
+        f"scans</h1><p><strong>{NOTICE}</strong> "
         "Failures come first, then doubtful results, then the rest from the shortest tree up.</p>"
         "<main>\n" + "\n".join(figures) + "\n</main></body></html>\n"
     )

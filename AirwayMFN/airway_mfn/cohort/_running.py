@@ -22,7 +22,7 @@ def run_extract(arguments: Sequence[str]) -> str:
         _running.discard(process)
     if process.returncode in (0, 2):
         return last.removeprefix("error: ") if process.returncode else ""
-    return f"the process ended unexpectedly (status {process.returncode}), perhaps out of memory: {last}"
+    return f"the process ended unexpectedly with status {process.returncode}: {last}"
 
 
 def run_locally(tasks: Sequence[Sequence[str]], jobs: int) -> Iterator[tuple[int, str]]:

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from airway_mfn._volume import Array
 from airway_mfn.extraction._assemble import gaps_on_the_way, has_any_edge
-from airway_mfn.extraction._cues import EDGE_CUES, NODE_CUES, log_odds
+from airway_mfn.extraction._cues import EDGE_CUES, NODE_CUES, densities_hu, log_odds
 from airway_mfn.extraction._evidence import Evidence
 from airway_mfn.inference._belief_propagation import Polytree
 from airway_mfn.inference._graph import RootedTree
@@ -19,12 +19,15 @@ from airway_mfn.inference._perceptron import Perceptron
 
 BELIEF_CUES = NODE_CUES + EDGE_CUES + 8
 
-# Log odds against bridging through tissue to air that leads to no lung: mostly the oesophagus, which the few
-# training scans show too seldom for this to be learned.
+# Log odds against bridging through tissue to air that leads to no lung: mostly the oesophagus,
+# which the few training scans show too seldom for this to be learned.
 _DEAD_END = 6.0
-# Log odds for a wide airway with a segment's worth of tree behind it. Training never needs so
-# much, but without it a blotchy trachea or a long plug can outweigh a whole lung.
+# Log odds for a wide, walled airway with a segment's worth of tree behind it. Training never
+# needs so much, but without it a blotchy trachea or a long plug can outweigh a whole lung.
 _FEEDS_LUNG, _SEGMENT_NODES, _BRONCHUS_MM = 2.0, 30, 1.8
+_WALLED_HU = 200.0
+# Log odds against a wide node with neither wall nor air: the classifier can fire on plain lung.
+_UNWALLED, _UNWALLED_HU, _LUMEN_HU = 4.0, 100.0, -945.0
 
 
 def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -> Array:
@@ -55,8 +58,13 @@ def anatomy_terms(evidence: Evidence, tree: RootedTree) -> Array:
     piece, in_lung = evidence.pieces.label, _lung_nodes_beyond(evidence, tree)
     dead_end = (piece != piece[tree.parent]) & (in_lung == 0)
     dead_end &= (evidence.pieces.width_mm > 1.5) & evidence.crosses_tissue[tree.edge]
-    feeds_lung = (in_lung >= _SEGMENT_NODES) & (evidence.graph.nodes.radius_mm > _BRONCHUS_MM)
-    return np.column_stack([-_DEAD_END * dead_end, _FEEDS_LUNG * feeds_lung])[tree.order]
+    is_wide = evidence.graph.nodes.radius_mm > _BRONCHUS_MM
+    centre_hu, least_hu, usual_hu = densities_hu(evidence.node_cues)
+    feeds_lung = (in_lung >= _SEGMENT_NODES) & (least_hu > _WALLED_HU) & is_wide
+    unwalled = (usual_hu < _UNWALLED_HU) & (centre_hu > _LUMEN_HU) & is_wide
+    return np.column_stack(
+        [-_DEAD_END * dead_end, _FEEDS_LUNG * feeds_lung - _UNWALLED * unwalled]
+    )[tree.order]
 
 
 def _lung_nodes_beyond(evidence: Evidence, tree: RootedTree) -> Array:
@@ -87,7 +95,7 @@ def ordered_parents(tree: RootedTree) -> Array:
 
 
 def propagate(parents: Array, link: Array, own: Array) -> Array:
-    """`link` is the log odds that an airway goes on into a node, and `own` its log likelihood ratio.
+    """`link` is the log odds that an airway goes on into a node; `own` is its log likelihood ratio.
 
     Node 0 is the trachea, which is airway.
     """

@@ -123,7 +123,8 @@ def _check_is_ct(scan: sitk.Image, values: Array) -> None:
             else "an MR image, say"
         )
         raise InputError(
-            f"no lungs found: the values run from {low:.0f} to {high:.0f}, as in {kind}. Use a CT in Hounsfield units."
+            f"no lungs found: the values run from {low:.0f} to {high:.0f}, as in {kind}. Use "
+            "a CT in Hounsfield units."
         )
 
 

@@ -81,7 +81,7 @@ def _with_halo(hu: Array, tile: tuple[slice, ...]) -> Array:
     for side, size in zip(tile, hu.shape, strict=True):
         start, stop = (
             side.start - _HALO,
-            side.stop + _HALO + (side.start - side.stop) % SIZE_MULTIPLE,
+            side.stop + _HALO + (side.start - side.stop - 2 * _HALO) % SIZE_MULTIPLE,
         )
         inner.append(slice(max(start, 0), min(stop, size)))
         padding.append((max(-start, 0), max(stop - size, 0)))

@@ -49,6 +49,12 @@ def node_cues(
     return np.column_stack(cues).astype(np.float32)
 
 
+def densities_hu(cues: Array) -> tuple[Array, Array, Array]:
+    """From node cues: the centre, and the wall's contrast on the second weakest and median ray."""
+    centre = 200 * np.arctanh(cues[:, 2].clip(max=0.999)) - 900
+    return centre, 80 * np.sinh(cues[:, 3] + 1), 80 * np.sinh(cues[:, 4] + 2)
+
+
 def edge_cues(graph: CandidateGraph, pieces: Pieces, hu: Array, seen: Array) -> Array:
     """`hu` and `seen` are the scan and the probability at points along each edge."""
     nodes, ends, length = graph.nodes, graph.edges, np.maximum(graph.lengths_mm, 0.1)

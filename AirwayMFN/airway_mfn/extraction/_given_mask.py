@@ -33,6 +33,7 @@ def analyse_with_scan(mask: sitk.Image, scan: sitk.Image) -> tuple[Candidates, C
     hu = scan_sampler(scan, calibration.to_hounsfield)
     if (level := np.median(hu(points))) > _DENSEST_LUMEN_HU:
         raise InputError(
-            f"the CT shows tissue ({level:.0f} HU) inside the mask, not air. Check that the two belong together."
+            f"the CT shows tissue ({level:.0f} HU) inside the mask, not air. Check that the "
+            "two belong together."
         )
     return analyse_mask(mask, hu, calibration.warnings + scan_doubts(scan)), calibration

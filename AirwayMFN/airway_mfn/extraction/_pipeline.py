@@ -1,6 +1,7 @@
 """The stages in order."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,6 +10,7 @@ import torch
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
 from airway_mfn._settings import Settings
+from airway_mfn._threads import side_by_side
 from airway_mfn._volume import Array, Volume, patient_points, true_voxels
 from airway_mfn.anatomy._analysis import candidates_of
 from airway_mfn.anatomy._candidates import Candidates
@@ -97,12 +99,15 @@ def trace_airways(
     progress("Drawing the lumen", 0.0)
     tree = with_obstructions(settle_in_voxels(tree, scan), chest.hu.sample, probability.sample)
     wall = model.wall if settings.crf and settings.lumen == "refined" else None
-    tree, voxels = _on_scan_grid(tree, lumen, scan, chest, probability, wall, settings)
+    (tree, voxels), faint = side_by_side(
+        partial(_on_scan_grid, tree, lumen, scan, chest, probability, wall, settings),
+        partial(_faint, probability, tree),
+    )
     warnings = chest.calibration.warnings + scan_doubts(scan)
     hu = scan_sampler(scan, chest.calibration.to_hounsfield)
     judged = np.isfinite(edge_probability)
     return Airways(
-        candidates_of(tree, voxels, scan, hu, _faint(probability, tree), warnings),
+        candidates_of(tree, voxels, scan, hu, faint, warnings),
         chest.hu,
         evidence.graph.edges[judged],
         edge_probability[judged],

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
+from airway_mfn._threads import side_by_side
 from airway_mfn._volume import Array, Volume, true_voxels
 
 # In each pyramid level's own voxels. A tube's radius is sqrt(2) times its best scale.
@@ -37,11 +38,16 @@ class Blobs:
 
 def find_blobs(image: Volume, *, threshold: float, min_gap_mm: float) -> Blobs:
     """Blobs of an image with values from 0 to 1, wherever it exceeds `threshold`."""
-    found, level = [np.zeros((0, 9))], image
-    for number in range(len(_SCALES_BY_LEVEL)):
-        level = _halved(level) if number else level
-        found += _ridge_points(level, number, threshold)
-    rows = np.concatenate(found)
+
+    def coarser() -> list[Array]:
+        found, level = [], image
+        for number in range(1, len(_SCALES_BY_LEVEL)):
+            level = _halved(level)
+            found += _ridge_points(level, number, threshold)
+        return found
+
+    fine, coarse = side_by_side(lambda: _ridge_points(image, 0, threshold), coarser)
+    rows = np.concatenate(fine + coarse)
     centre = image.sample(rows[:, :3])
     rows = rows[(centre > threshold) & (rows[:, 8] > _MIN_FILL * centre)]
     rows = rows[strongest_apart(rows[:, :3], np.maximum(0.9 * rows[:, 3], min_gap_mm), rows[:, 7])]

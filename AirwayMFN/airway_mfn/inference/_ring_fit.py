@@ -25,7 +25,7 @@ class Rings:
 
 
 def fit_rings(distances: Array, values: Array, prior: Array, spread: Array, noise: float) -> Rings:
-    """`distances` from the centre and `values` are (profiles, samples); negative distances are void.
+    """`distances` from the centre and `values` are (profiles, samples). Negative ones are void.
 
     `prior` (profiles, 6) and `spread` (6) are means and deviations of radius, thickness, blur, and
     the levels inside, of the ring and outside.

@@ -48,7 +48,8 @@ def choose_series(folder: Path, wanted: str | None) -> Series:
     if len(chosen) == 1:
         return chosen[0]
     listing = "; ".join(
-        f"{series.number or 'no number'}: {series.tag('0008|0060')} {' x '.join(map(str, series.size))}, UID {series.uid}"
+        f"{series.number or 'no number'}: {series.tag('0008|0060')} "
+        f"{' x '.join(map(str, series.size))}, UID {series.uid}"
         for series in chosen or found
     )
     problem = f"holds {len(chosen)} DICOM series" if chosen else f"has no series {wanted}"

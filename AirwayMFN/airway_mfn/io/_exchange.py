@@ -58,7 +58,8 @@ def write_request(folder: Path, request: Request) -> None:
 
 def read_request(folder: Path) -> Request:
     fields = json.loads((folder / "request.json").read_text(encoding="utf-8"))
-    return Request(**{**fields, "settings": Settings(**fields["settings"])})
+    fields |= {"stages": tuple(fields["stages"]), "settings": Settings(**fields["settings"])}
+    return Request(**fields)
 
 
 def write_data(folder: Path, data: Data) -> None:

@@ -41,14 +41,16 @@ def write_exports(
         )
     if closed := [str(branch.id) for branch in tree.branches if branch.not_seen_open]:
         warnings.append(
-            f"The surface and the centerlines cross a span not seen open, in branch {', '.join(closed)}."
+            "The surface and the centerlines cross a span not seen open, in branch "
+            f"{', '.join(closed)}."
         )
     mesh = lumen_surface(outcome)
     if open_outlets:
         mesh, uncut = with_open_outlets(mesh, tree)
         if uncut:
             warnings.append(
-                f"These ends are too short or crowded to cut, and stay closed: branch {', '.join(map(str, uncut))}."
+                "These ends are too short or crowded to cut, and stay closed: branch "
+                f"{', '.join(map(str, uncut))}."
             )
     write_stl(folder / "airways.stl", mesh, tree)
     write_polydata(folder / "centerlines.vtk", tree)

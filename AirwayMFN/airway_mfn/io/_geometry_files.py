@@ -6,7 +6,7 @@ import numpy as np
 
 from airway_mfn._notice import NOTICE
 from airway_mfn.anatomy._surface import Mesh
-from airway_mfn.anatomy._tree import Tree, all_points, seen_open
+from airway_mfn.anatomy._tree import Tree, all_points, by_branch, seen_open
 from airway_mfn.io._result_files import FORMAT_VERSION
 
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
@@ -25,8 +25,7 @@ def write_stl(path: Path, mesh: Mesh, tree: Tree) -> None:
 
 def write_polydata(path: Path, tree: Tree) -> None:
     points, radii = all_points(tree)
-    counts = [len(branch.points) for branch in tree.branches]
-    lines = np.split(np.arange(len(points)), np.cumsum(counts)[:-1])
+    lines = by_branch(np.arange(len(points)), tree)
     closed = ~np.concatenate([seen_open(branch) for branch in tree.branches])
     text = [
         "# vtk DataFile Version 4.2",

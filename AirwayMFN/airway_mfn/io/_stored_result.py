@@ -33,7 +33,8 @@ def read_document(folder: Path) -> dict[str, Any]:
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged") from error
     raise InputError(
-        f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade AirwayMFN."
+        f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade "
+        "AirwayMFN."
     )
 
 

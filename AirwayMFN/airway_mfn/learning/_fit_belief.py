@@ -15,7 +15,7 @@ from torch.nn import functional
 from airway_mfn._progress import Progress
 from airway_mfn._volume import Array
 from airway_mfn.extraction._assemble import span_graph
-from airway_mfn.extraction._belief import BELIEF_CUES, belief_cues, anatomy_terms, ordered_parents
+from airway_mfn.extraction._belief import BELIEF_CUES, anatomy_terms, belief_cues, ordered_parents
 from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.learning._fit_mfn import LabelledGraph
 from airway_mfn.learning._trainable import TrainablePerceptron, random_perceptron

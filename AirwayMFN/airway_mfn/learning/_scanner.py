@@ -12,7 +12,7 @@ from airway_mfn.learning._degrade import with_noise
 
 @dataclass(frozen=True)
 class Scanner:
-    """`blur_mm` is the point spread's standard deviation, and `sharpness` the kernel's overshoot."""
+    """`blur_mm` is the point spread's standard deviation; `sharpness` the kernel's overshoot."""
 
     pixel_mm: float = 0.78
     slice_mm: float = 1.0

@@ -29,7 +29,7 @@ class Tube:
 def simulate_tube(
     diameter_mm: float, scanner: Scanner, rng: np.random.Generator, wall_mm: float | None = None
 ) -> Tube:
-    """At a random angle. Small ones lie in lung, often by an artery; large ones mostly in tissue."""
+    """At a random angle. Small ones lie in lung, often by an artery; large ones in tissue."""
     radius = diameter_mm / 2
     wall = wall_mm or (0.35 + 0.11 * diameter_mm) * rng.uniform(0.7, 1.4)
     direction = rng.standard_normal(3)
