@@ -9,9 +9,11 @@ import torch
 from scipy.special import expit
 
 import airway_mfn
+from airway_mfn import Branch, Tree
+from airway_mfn.anatomy._voxel_beliefs import gather_candidates
 from airway_mfn.extraction._belief import propagate
 from airway_mfn.learning._fit_belief import Forest
-from shapes import as_stored, assert_keeps_the_contract, image_like, named
+from shapes import as_stored, assert_keeps_the_contract, image_like, mask_image, named, tubes
 
 CHAIN = np.arange(-1, 11)
 
@@ -95,3 +97,27 @@ def test_the_span_is_a_segment_of_its_own_and_no_part_of_any_figure(plugged, tmp
     assert clear.warnings == ()
     assert "not seen open" in result.export(tmp_path)[0]
     assert b"not seen open" in (tmp_path / "airways.stl").read_bytes()[:80]
+
+
+def test_a_doubted_branch_takes_nothing_from_the_sure_lumen_that_it_overlaps():
+    shape = tubes([((0, 0, 30), (0, 0, -30), 8)], (-16, -16, -30), (16, 16, 30))
+    trachea, ghost = (
+        Branch(
+            id=number,
+            parent=None if number == 0 else 0,
+            generation=number,
+            name=None,
+            belief=belief,
+            points=np.linspace(start, end, 40),
+            radii_mm=np.full(40, 8.0),
+            _point_beliefs=np.full(40, belief),
+        )
+        for number, (start, end, belief) in enumerate(
+            [((0, 0, 28), (0, 0, -28), 1.0), ((0, 0, -28), (4, 0, 20), 0.05)]
+        )
+    )
+    voxels, faint = np.argwhere(shape.values > 0.5), (np.zeros((0, 3)), np.zeros(0))
+    candidates = gather_candidates(
+        Tree(branches=(trachea, ghost)), voxels, mask_image(shape), faint, (), has_ct=False
+    )
+    assert np.mean(candidates.voxel_beliefs == 1) > 0.995

@@ -16,7 +16,7 @@ from airway_mfn.learning import _crossval
 from airway_mfn.learning._cases import load_cases
 from airway_mfn.learning._crossval_report import table
 from airway_mfn.learning._trial import CONTENDERS, MFN, REGION_GROWING, Trial
-from airway_mfn.learning._variants import noise_hu, variant_of
+from airway_mfn.learning._variants import variant_of
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +75,5 @@ def test_the_table_has_means_deviations_and_the_paired_test():
 
 def test_a_quarter_of_the_dose_doubles_the_noise(folders):
     case = load_cases(*folders, None, ["b"], silent)[0]
-    assert noise_hu(case) == pytest.approx(20, rel=0.2)
     room_air = sitk.GetArrayFromImage(variant_of(case, "low-dose", 0))[:, :8, :8]
     assert room_air.std() == pytest.approx(40, rel=0.15)

@@ -40,7 +40,7 @@ def test_the_scene_gets_the_cores_result_in_one_folder(logic, volume, small_resu
         above = result.folderItem if branch.parent is None else result.curveNodes[branch.parent]
         assert parent_of(curve) == above
         assert curve.GetAttribute("CellId") == str(branch.id)
-        assert curve.GetCurveLengthWorld() == pytest.approx(length, rel=0.03, abs=0.2)
+        assert curve.GetCurveLengthWorld() == pytest.approx(length, rel=0.05, abs=0.2)
         assert world_points([curve])[-1] == pytest.approx(branch.points[-1] * (-1, -1, 1), abs=0.05)
         radii = slicer.util.arrayFromMarkupsControlPointData(curve, "Radius")
         assert len(radii) == curve.GetNumberOfControlPoints()

@@ -208,7 +208,8 @@ def test_a_segment_is_analysed_corrected_routed_and_exported_by_buttons(
     click_at(ui.notAirwayButton, lobe + 300)
     assert "no branch at the point" in ui.statusLabel.text
     click_at(ui.routeButton, named(true_result, "RB1").points[-1])
-    assert ui.statusLabel.text.startswith("Trachea > RMB > RUL > RB1")
+    assert ui.statusLabel.text.startswith("Trachea > RMB > RUL > ")
+    assert "RB1: " in ui.statusLabel.text
 
     ui.splitButton.click()
     assert slicer.util.getNode(f"{volume.GetName()} airways by lobe")

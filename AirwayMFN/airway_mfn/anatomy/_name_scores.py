@@ -70,6 +70,9 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], taken: Collec
     own_mm = np.minimum(subtrees.own_length_mm[branches], _LONG_TRUNK_MM)
     is_usual = np.isin(states, usual)
     scores = -np.outer(_UNUSUAL_TRUNK + _UNUSUAL_TRUNK_PER_MM * own_mm, ~is_usual)
+    # A trunk accounts for its own length, as a part does for its subtree's.
+    own_share = subtrees.own_length_mm[branches] / subtrees.length_mm[branches[0]]
+    scores += _COVER_WEIGHT * np.outer(own_share, states > 0)
     scores[0] = 0
     share = subtrees.length_mm[branches] / subtrees.length_mm[branches[0]]
     middle, origin = subtrees.middle_mm[branches], subtrees.start_mm[branches[0]]

@@ -15,6 +15,9 @@ from airway_mfn.anatomy._tree import Tree, arc_lengths, point_beliefs, seen_open
 from airway_mfn.inference._graph import components, spanning_tree, touching_voxels, unique_edges
 
 _BELIEF, _IS_OPEN, _BRANCH = 4, 5, 6
+_LEVELS = (SURE_BELIEF, 0.7, 0.35)
+# Sections are not round.
+_SLACK_RADII = 0.25
 
 
 def gather_candidates(
@@ -87,6 +90,13 @@ def _from_owners(points_mm: Array, tree: Tree) -> tuple[Array, Array]:
     owners = spheres[_nearest_of_all(points_mm[near], spheres)]
     beliefs, is_open = np.ones(len(points_mm)), np.ones(len(points_mm), bool)
     beliefs[near], is_open[near] = owners[:, _BELIEF], owners[:, _IS_OPEN] > 0
+    # A doubted sphere can be wide, and must not carve into a lumen that is surer than it.
+    for level in _LEVELS:
+        surer, weaker = spheres[spheres[:, _BELIEF] >= level], np.flatnonzero(beliefs < level)
+        clearance, rows = nearest_sphere(points_mm[weaker], surer)
+        if len(surer):
+            inside = clearance < _SLACK_RADII * surer[rows, 3]
+            beliefs[weaker[inside]] = surer[rows[inside], _BELIEF]
     return beliefs, is_open
 
 

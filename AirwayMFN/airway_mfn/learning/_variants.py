@@ -4,10 +4,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn._settings import Variant
-from airway_mfn._volume import continuous_indices, true_voxels
+from airway_mfn._volume import true_voxels
 from airway_mfn.anatomy._mask_tree import depths_mm
+from airway_mfn.anatomy._on_grid import scan_sampler
 from airway_mfn.learning._cases import Case
 from airway_mfn.learning._degrade import averaged_to_slices, with_noise
+from airway_mfn.learning._reference import Reference
 
 THICK_MM = 2.5
 
@@ -16,18 +18,20 @@ def variant_of(case: Case, variant: Variant, seed: int) -> sitk.Image:
     if variant == "thick":
         return averaged_to_slices(case.scan, THICK_MM)
     if variant == "low-dose":
-        # A quarter of the photons doubles the noise, and variances add.
-        return with_noise(case.scan, 3**0.5 * noise_hu(case), np.random.default_rng(seed))
+        # A quarter of the photons doubles the noise, and variances add. Both are compared as the
+        # classifier sees them, since interpolation damps fine noise more than coarse.
+        unit = with_noise(
+            sitk.Cast(case.scan, sitk.sitkFloat32) * 0, 1.0, np.random.default_rng(seed)
+        )
+        factor = 3**0.5 * noise_hu(case.scan, case.reference) / noise_hu(unit, case.reference)
+        return with_noise(case.scan, factor, np.random.default_rng(seed))
     return case.scan
 
 
-def noise_hu(case: Case) -> float:
+def noise_hu(scan: sitk.Image, reference: Reference) -> float:
     """In the middle of the widest airways, from the upper half only, since air is often clipped."""
-    lumen = case.reference.lumen
-    points = lumen.to_points(true_voxels(lumen.values))[::5]
-    depth = depths_mm(lumen, points)
-    voxels = np.rint(continuous_indices(case.scan, points[depth > 0.5 * depth.max()])).astype(int)
-    hu = sitk.GetArrayViewFromImage(case.scan)
-    values = hu[tuple(voxels.clip(0, np.array(hu.shape) - 1).T)]
-    middle, two_deviations_up = np.nanpercentile(values, (50, 97.725))
-    return float(two_deviations_up - middle) / 2
+    points = reference.lumen.to_points(true_voxels(reference.lumen.values))[::5]
+    depth = depths_mm(reference.lumen, points)
+    values = scan_sampler(scan, lambda values: values)(points[depth > 0.5 * depth.max()])
+    middle, one_deviation_up = np.nanpercentile(values, (50, 84.13))
+    return float(one_deviation_up - middle)
