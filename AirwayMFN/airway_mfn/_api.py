@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +28,10 @@ from airway_mfn._settings import (
     Variant,
     Wall,
 )
+from airway_mfn._threads import using_threads
 from airway_mfn._tissues import Tissues
 from airway_mfn._volume import image_on
+from airway_mfn.extraction._chest import locate_chest
 from airway_mfn.extraction._tissue_classes import label_tissues
 from airway_mfn.io._backdrop import backdrop_of
 from airway_mfn.io._candidates_file import Findings
@@ -70,10 +74,6 @@ def extract(
     is called with a stage's name and the share of that stage done. `corrections_from` is an earlier
     result's folder. Raises `InputError`.
     """
-    from airway_mfn._compute import computing_on
-    from airway_mfn.extraction._pipeline import extract_airways
-    from airway_mfn.io._model_file import SHIPPED_MODEL, model_digest, read_model
-
     settings = Settings(
         method,
         lumen,
@@ -90,11 +90,23 @@ def extract(
     earlier = (
         {} if corrections_from is None else read_document(Path(corrections_from))["provenance"]
     )
+    report = progress or silent
+    with using_threads(threads), ThreadPoolExecutor(1) as background:
+        # Loading torch takes as long as the work that does not need it.
+        background.submit(import_module, "torch")
+        image = read_volume(scan, series)
+        report("Locating the chest", 0.0)
+        chest = locate_chest(image, settings)
+
+    from airway_mfn._compute import computing_on
+    from airway_mfn.extraction._pipeline import extract_airways
+    from airway_mfn.io._model_file import SHIPPED_MODEL, model_digest, read_model
+
     model_path = SHIPPED_MODEL if model is None else Path(model)
     with computing_on(device, threads) as chosen:
         loaded = read_model(model_path)
-        settings, image = loaded.able_settings(settings), read_volume(scan, series)
-        airways = extract_airways(image, settings, loaded, chosen, progress or silent)
+        settings = loaded.able_settings(settings)
+        airways = extract_airways(image, chest, settings, loaded, chosen, report)
     provenance = result_provenance(model_digest(model_path), settings)
     findings = Findings(airways.candidates, backdrop_of(airways.hu, airways.candidates.tree))
     return extraction_of(findings, with_corrections(provenance, corrections_in(earlier)))

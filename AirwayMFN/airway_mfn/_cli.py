@@ -1,5 +1,6 @@
 """The `airway-mfn` command: results on stdout, progress and errors on stderr."""
 
+import gc
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ import airway_mfn
 from airway_mfn._arguments import build_parser
 from airway_mfn._notice import NOTICE
 from airway_mfn._settings import DEFAULTS, Settings, check_range
+from airway_mfn._threads import using_threads
 from airway_mfn.anatomy._routes import describe_route
 from airway_mfn.cohort._batch import run_batch
 from airway_mfn.io._exports import write_route
@@ -45,7 +47,11 @@ def run() -> None:
     # Termination unwinds as Ctrl-C does, so that half-written files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    sys.exit(main(sys.argv[1:]))
+    # Importing torch makes so many objects that looking for cycles among them takes a second.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -75,8 +81,6 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _extract(options: Namespace) -> None:
-    from airway_mfn._compute import computing_on
-
     check_writable(options.output)
     progress = _ProgressLines()
     result = airway_mfn.extract(
@@ -91,7 +95,7 @@ def _extract(options: Namespace) -> None:
         progress=progress,
     )
     progress("Writing the result", 0.0)
-    with computing_on("cpu", options.threads):
+    with using_threads(options.threads):
         result.save(options.output)
     _summarise(result, options.output)
 

@@ -3,32 +3,23 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import SimpleITK as sitk
 import torch
 
 from airway_mfn._errors import InputError
-from airway_mfn._settings import check_range
+from airway_mfn._threads import using_threads
 
 
 @contextmanager
 def computing_on(device: str, threads: int | None) -> Iterator[torch.device]:
     """Yield the device, with `threads` in force. The caller's own settings come back after."""
     chosen = _choose_device(device.lower())
-    if threads is None:
-        yield chosen
-        return
-    check_range("threads", threads)
-    before = torch.get_num_threads(), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
-    _set_threads(threads, threads)
-    try:
-        yield chosen
-    finally:
-        _set_threads(*before)
-
-
-def _set_threads(for_torch: int, for_itk: int) -> None:
-    torch.set_num_threads(for_torch)
-    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(for_itk)
+    before = torch.get_num_threads()
+    with using_threads(threads):
+        torch.set_num_threads(threads or before)
+        try:
+            yield chosen
+        finally:
+            torch.set_num_threads(before)
 
 
 def _choose_device(name: str) -> torch.device:

@@ -153,7 +153,9 @@ def write_result(result: Extraction, folder: Path) -> None:
         (folder / "candidates.npz").write_bytes(pack_findings(result._findings))
 
     side_by_side(
-        lambda: draw_preview(result._findings.backdrop, outcome).save(folder / "preview.png"),
+        lambda: draw_preview(result._findings.backdrop, outcome).save(
+            folder / "preview.png", compress_level=2
+        ),
         lambda: write_image(folder / "mask.nii.gz", result.mask),
         write_text,
         lambda: write_segmentation(

@@ -1,18 +1,48 @@
 """Run independent pieces of work side by side, within the user's number of threads."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import SimpleITK as sitk
 
+from airway_mfn._settings import check_range
+
+_HELPER = "airway-mfn-helper"
+
 
 def thread_count() -> int:
-    """ITK's, which `computing_on` sets along with torch's."""
+    """ITK's number, which `using_threads` sets. Work that is already shared out gets one."""
+    if threading.current_thread().name.startswith(_HELPER):
+        return 1
     return int(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads())
+
+
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """For all but torch. The caller's own number comes back after."""
+    before = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    if count is not None:
+        check_range("threads", count)
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(count)
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(before)
 
 
 def side_by_side(*tasks: Callable[[], Any]) -> list[Any]:
     """Each task's result. NumPy, SciPy and ITK release the interpreter while they work."""
-    with ThreadPoolExecutor(thread_count()) as pool:
+    if len(tasks) < 2 or thread_count() == 1:
+        return [task() for task in tasks]
+    with ThreadPoolExecutor(thread_count(), _HELPER) as pool:
         return [future.result() for future in [pool.submit(task) for task in tasks]]
+
+
+def in_chunks(work: Callable[[slice], Any], count: int, size: int) -> list[Any]:
+    """`work` on each run of `size` out of `count` items, the same for any number of threads."""
+    starts = range(0, max(count, 1), size)
+    return side_by_side(*(partial(work, slice(at, min(at + size, count))) for at in starts))

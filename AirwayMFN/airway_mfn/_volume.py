@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from airway_mfn._errors import InputError
+from airway_mfn._interpolation import at_points, on_grid
 
 Array = NDArray[Any]
 
@@ -43,10 +44,7 @@ class Volume:
 
     def sample(self, points_mm: Array) -> Array:
         """Linear interpolation; points outside get the border's value."""
-        indices = np.moveaxis(self.to_indices(points_mm), -1, 0)
-        return ndimage.map_coordinates(
-            self.values, indices, output=np.float32, order=1, mode="nearest"
-        )
+        return at_points(self.values, self.to_indices(points_mm))
 
     def with_values(self, values: Array) -> "Volume":
         return replace(self, values=values)
@@ -120,6 +118,16 @@ def resample(
 ) -> Volume:
     """Interpolate linearly onto the grid that starts at `low_mm` and ends by `high_mm`."""
     size = np.floor((high_mm - low_mm) / spacing_mm + 1e-3).astype(int) + 1
+    matrix = index_to_patient(image)
+    if np.count_nonzero(np.abs(matrix) > 1e-9) == 3:
+        along = np.abs(matrix).argmax(axis=1)
+        axes = [
+            (low_mm[a] - image.GetOrigin()[a] + spacing_mm * np.arange(size[a]))
+            / matrix[a, along[a]]
+            for a in (2, 1, 0)
+        ]
+        values = sitk.GetArrayViewFromImage(image).transpose(2 - along[::-1])
+        return Volume(on_grid(values, axes, outside), low_mm, spacing_mm)
     resampled = sitk.Resample(
         image,
         size=size.tolist(),

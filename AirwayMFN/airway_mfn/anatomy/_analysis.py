@@ -1,12 +1,14 @@
 """The candidates of a mask that came from anywhere."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
 from airway_mfn._errors import InputError
+from airway_mfn._threads import side_by_side
 from airway_mfn._volume import (
     WORKING_SPACING_MM,
     Array,
@@ -79,9 +81,12 @@ def candidates_of(
     warnings: tuple[str, ...],
 ) -> Candidates:
     """Measure the tree's sections in the lumen `voxels`, and hand those out to its points."""
-    lumen = interpolator(grid, voxels, np.ones(len(voxels)), voxels[:0]) if len(voxels) else None
-    tree = tree if lumen is None else with_sections(tree, lumen, hu)
-    return gather_candidates(tree, voxels, grid, faint, warnings, has_ct=hu is not None)
+    gather = partial(gather_candidates, tree, voxels, grid, faint, warnings, has_ct=hu is not None)
+    if not len(voxels):
+        return gather()
+    lumen = interpolator(grid, voxels, np.ones(len(voxels)), voxels[:0])
+    candidates, measured = side_by_side(gather, partial(with_sections, tree, lumen, hu))
+    return replace(candidates, tree=measured)
 
 
 def on_working_grid(voxels: Array, mask: sitk.Image) -> Volume:

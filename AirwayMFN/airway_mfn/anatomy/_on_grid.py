@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
+from airway_mfn._interpolation import at_points
 from airway_mfn._volume import Array, continuous_indices, patient_points
 from airway_mfn.anatomy._tree import Tree, along_polyline, arc_lengths, point_beliefs
 
@@ -41,8 +41,7 @@ def interpolator(
     )
 
     def at(points_mm: Array) -> Array:
-        indices = np.moveaxis(continuous_indices(scan, points_mm) - low, -1, 0)
-        return ndimage.map_coordinates(dense, indices, np.float32, order=1, mode="nearest") / 255
+        return at_points(dense, continuous_indices(scan, points_mm) - low) / 255
 
     return at
 
@@ -53,11 +52,8 @@ def scan_sampler(
     """Of points in millimetres: the scan's value, interpolated from its own voxels."""
 
     def at(points_mm: Array) -> Array:
-        indices = np.moveaxis(continuous_indices(scan, points_mm), -1, 0)
         values = sitk.GetArrayViewFromImage(scan)
-        return to_hounsfield(
-            ndimage.map_coordinates(values, indices, np.float32, order=1, mode="nearest")
-        )
+        return to_hounsfield(at_points(values, continuous_indices(scan, points_mm)))
 
     return at
 

@@ -9,6 +9,7 @@ from airway_mfn._volume import Array, Volume
 # Sections are not round, radii are estimates, and a twig can be too short to have a node.
 BAND_MM = 4.0
 THINNEST_MM = 0.65
+_VOXELS_AT_ONCE = 200_000
 
 
 def draw_spheres(grid: Volume, points_mm: Array, radii_mm: Array) -> Volume:
@@ -16,13 +17,25 @@ def draw_spheres(grid: Volume, points_mm: Array, radii_mm: Array) -> Volume:
     drawn = np.zeros(grid.values.shape, np.float32)
     centres = grid.to_indices(points_mm)
     radii = np.maximum(radii_mm, THINNEST_MM) / grid.spacing_mm + 0.5
-    lows = np.clip(np.ceil(centres - radii[:, None]), 0, drawn.shape).astype(int)
-    highs = np.clip(np.floor(centres + radii[:, None]) + 1, lows, drawn.shape).astype(int)
-    for centre, radius, low, high in zip(centres, radii, lows, highs, strict=True):
-        z, y, x = ((np.arange(low[axis], high[axis]) - centre[axis]) ** 2 for axis in range(3))
-        box = drawn[tuple(map(slice, low, high))]
-        np.maximum(box, np.minimum(radius - np.sqrt(z[:, None, None] + y[:, None] + x), 1), out=box)
+    lows = np.ceil(centres - radii[:, None]).astype(np.intp)
+    sides = (2 * radii).astype(int) + 1
+    for side in np.unique(sides):
+        alike = np.flatnonzero(sides == side)
+        for rows in np.array_split(alike, 1 + len(alike) * side**3 // _VOXELS_AT_ONCE):
+            places = lows[rows, :, None] + np.arange(side)
+            within = (places >= 0) & (places < np.array(drawn.shape)[:, None])
+            squares = np.where(within, (places - centres[rows, :, None]) ** 2, np.inf)
+            depth = radii[rows, None, None, None] - np.sqrt(_over_cubes(squares.astype(np.float32)))
+            flat = _over_cubes(places * (np.array(drawn.strides) // drawn.itemsize)[:, None])
+            inside = depth > 0
+            np.maximum.at(drawn.ravel(), flat[inside], np.minimum(depth[inside], 1, dtype="f"))
     return grid.with_values(drawn)
+
+
+def _over_cubes(by_axis: Array) -> Array:
+    """(n, 3, side) to the sum of the three axes' terms at each voxel of n cubes."""
+    z, y, x = by_axis.swapaxes(0, 1)
+    return z[:, :, None, None] + y[:, None, :, None] + x[:, None, None]
 
 
 def nearest_sphere(points_mm: Array, spheres: Array) -> tuple[Array, Array]:

@@ -76,10 +76,9 @@ def _read_list(path: Path) -> list[Entry]:
             raise InputError(
                 f"{path} has several columns, so its first row must call one of them path"
             )
-        rows = [
-            {"path": next(filter(None, row))}
-            for row in min(tables, key=lambda table: len(str(table)))
-        ]
+        # Under the right separator, spare ones are no part of a path.
+        cells = [[next(filter(None, row)) for row in table] for table in tables]
+        rows = [{"path": cell} for cell in min(cells, key=lambda own: len("".join(own)))]
     if unplaced := [row for row in rows if row.get("name") and not row["path"]]:
         raise InputError(f"{path} gives no path for {unplaced[0]['name']}")
     return [

@@ -10,6 +10,7 @@ from airway_mfn._progress import Progress
 from airway_mfn._volume import Array, Volume, bounding_box
 from airway_mfn.extraction._chest import Chest
 from airway_mfn.extraction._network import SIZE_MULTIPLE, VoxelClassifier
+from airway_mfn.extraction._precision import quickest_arithmetic
 
 _TILE = 112
 _HALO = 4
@@ -35,9 +36,9 @@ def classify_box(
 ) -> Array:
     """`network` is on `device` already."""
     core = tuple(slice(_HALO, _HALO + side.stop - side.start) for side in box)
-    with torch.inference_mode():
+    with torch.inference_mode(), quickest_arithmetic(device):
         logits = network(torch.from_numpy(_with_halo(hu, box)).to(device)[None])
-        return logits[0][core].sigmoid().cpu().numpy()
+        return logits[0][core].float().sigmoid_().cpu().numpy()
 
 
 def _on_working_grid(coarse: Volume, fine: Volume) -> Array:

@@ -1,5 +1,7 @@
 """The voxel classifier's network: a small U-Net that never convolves at full resolution."""
 
+from itertools import product
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -20,10 +22,10 @@ def _residual(features: Tensor, convolutions: nn.ModuleList) -> Tensor:
 
 
 def _fold(volumes: Tensor) -> Tensor:
-    """(batch, z, y, x, channels) to channels-last features, each 2x2x2 block as one cell."""
-    batch, depth, height, width, channels = volumes.shape
-    blocks = volumes.reshape(batch, depth // 2, 2, height // 2, 2, width // 2, 2 * channels)
-    return blocks.permute(0, 1, 3, 5, 2, 4, 6).flatten(4).permute(0, 4, 1, 2, 3)
+    """(batch, z, y, x) to (batch, z, y, x, 8), with each 2x2x2 block as one cell."""
+    batch, depth, height, width = volumes.shape
+    blocks = volumes.reshape(batch, depth // 2, 2, height // 2, 2, width // 2, 2)
+    return torch.stack([blocks[:, :, z, :, y, :, x] for z, y, x in product((0, 1), repeat=3)], -1)
 
 
 def _unfold(features: Tensor, expand: nn.Linear) -> Tensor:
@@ -61,11 +63,15 @@ class VoxelClassifier(nn.Module):
 
     def forward(self, hu: Tensor) -> Tensor:
         # One voxel of padding lets the stem see 4x4x4 voxels around each block.
-        hu = functional.pad(hu[:, None], (1,) * 6, mode="replicate")[:, 0]
+        cells = _fold(functional.pad(hu[:, None], (1,) * 6, mode="replicate")[:, 0])
         windows = [
-            hu.clamp(low, high).sub_(low).mul_(2 / (high - low)) for low, high in _WINDOWS_HU
+            cells.clamp(low, high).sub_((low + high) / 2).mul_(2 / (high - low))
+            for low, high in _WINDOWS_HU
         ]
-        fine = self.stem(_fold(torch.stack(windows, dim=-1).sub_(1))).relu_()
+        # The stored weights take the windows voxel by voxel; interleaving the data is slow.
+        weight = self.stem.weight.unflatten(1, (8, -1)).transpose(1, 2).flatten(1, 2)
+        features = torch.cat(windows, dim=-1).permute(0, 4, 1, 2, 3)
+        fine = functional.conv3d(features, weight, self.stem.bias).relu_()
         fine = _residual(fine, self.encode_fine)
         middle = _residual(self.to_middle(fine).relu_(), self.encode_middle)
         coarse = _residual(self.to_coarse(middle).relu_(), self.encode_coarse)

@@ -1,7 +1,6 @@
 """The stages in order."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,7 +9,6 @@ import torch
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
 from airway_mfn._settings import Settings
-from airway_mfn._threads import side_by_side
 from airway_mfn._volume import Array, Volume, patient_points, true_voxels
 from airway_mfn.anatomy._analysis import candidates_of
 from airway_mfn.anatomy._candidates import Candidates
@@ -54,9 +52,13 @@ class Airways:
 
 
 def extract_airways(
-    scan: sitk.Image, settings: Settings, model: Model, device: torch.device, progress: Progress
+    scan: sitk.Image,
+    chest: Chest,
+    settings: Settings,
+    model: Model,
+    device: torch.device,
+    progress: Progress,
 ) -> Airways:
-    chest = find_chest(scan, settings, progress)
     probability = airway_probability(chest, settings, model, device, progress)
     progress("Smoothing branches", 0.0)
     nodes = smooth_branches(probability, settings)
@@ -99,10 +101,8 @@ def trace_airways(
     progress("Drawing the lumen", 0.0)
     tree = with_obstructions(settle_in_voxels(tree, scan), chest.hu.sample, probability.sample)
     wall = model.wall if settings.crf and settings.lumen == "refined" else None
-    (tree, voxels), faint = side_by_side(
-        partial(_on_scan_grid, tree, lumen, scan, chest, probability, wall, settings),
-        partial(_faint, probability, tree),
-    )
+    faint = _faint(probability, lumen, tree)
+    tree, voxels = _on_scan_grid(tree, lumen, scan, chest, probability, wall, settings)
     warnings = chest.calibration.warnings + scan_doubts(scan)
     hu = scan_sampler(scan, chest.calibration.to_hounsfield)
     judged = np.isfinite(edge_probability)
@@ -114,9 +114,10 @@ def trace_airways(
     )
 
 
-def _faint(probability: Volume, tree: Tree) -> tuple[Array, Array]:
+def _faint(probability: Volume, lumen: Volume, tree: Tree) -> tuple[Array, Array]:
     """What the classifier saw off the tree, for a user who finds a branch missing."""
     voxels = true_voxels(probability.values > _FAINTEST)
+    voxels = voxels[lumen.values[lumen.nearest_voxels(probability.to_points(voxels))] < 0.5]
     points = probability.to_points(voxels)
     clear = nearest_sphere(points, np.column_stack(all_points(tree)))[0] > _HALO_MM
     return points[clear], probability.values[tuple(voxels[clear].T)]

@@ -1,11 +1,13 @@
 """Place the lumen's boundary with a dense CRF, in a band around it, on the scan's own voxels."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn._settings import Wall
+from airway_mfn._threads import side_by_side
 from airway_mfn._volume import Array, Volume, box_corners, patient_points
 from airway_mfn.extraction._calibration import Calibration
 from airway_mfn.extraction._cues import log_odds
@@ -75,10 +77,12 @@ def read_band(
 def lumen_marginals(band: Band, model: WallModel, iterations: int) -> dict[Wall, Array]:
     """Each voxel's probability of being lumen, for each meaning of the wall."""
     field = DenseCrf(band.points_mm, band.hu, model.widths)
-    return {
-        wall: field.marginals(terms.unary(band.cues), terms.compatibility, iterations)[:, 0]
-        for wall, terms in model.terms.items()
-    }
+
+    def lumen(terms: WallTerms) -> Array:
+        return field.marginals(terms.unary(band.cues), terms.compatibility, iterations)[:, 0]
+
+    found = side_by_side(*(partial(lumen, terms) for terms in model.terms.values()))
+    return dict(zip(model.terms, found, strict=True))
 
 
 def _shells(volume: Volume, points_mm: Array, *shells: Array) -> list[Array]:

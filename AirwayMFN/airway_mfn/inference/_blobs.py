@@ -10,13 +10,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
-from airway_mfn._threads import side_by_side
+from airway_mfn._threads import in_chunks
 from airway_mfn._volume import Array, Volume, true_voxels
 
 # In each pyramid level's own voxels. A tube's radius is sqrt(2) times its best scale.
 _SCALES_BY_LEVEL = ((0.75, 1.06, 1.5), (1.06, 1.5), (1.06, 1.5), (1.06, 1.5))
 _REACH = 4
-_CHUNK = 2048
+_CHUNK = 4096
 _HESSIAN_AXES = tuple((row, column) for row in range(3) for column in range(3))
 # (radius / scale)² is 2 at the best scale; these bounds let neighbouring scales overlap.
 _SQUARED_RATIOS = (1.15, 3.6)
@@ -38,16 +38,11 @@ class Blobs:
 
 def find_blobs(image: Volume, *, threshold: float, min_gap_mm: float) -> Blobs:
     """Blobs of an image with values from 0 to 1, wherever it exceeds `threshold`."""
-
-    def coarser() -> list[Array]:
-        found, level = [], image
-        for number in range(1, len(_SCALES_BY_LEVEL)):
-            level = _halved(level)
-            found += _ridge_points(level, number, threshold)
-        return found
-
-    fine, coarse = side_by_side(lambda: _ridge_points(image, 0, threshold), coarser)
-    rows = np.concatenate(fine + coarse)
+    found, level = [], image
+    for number in range(len(_SCALES_BY_LEVEL)):
+        level = _halved(level) if number else level
+        found += _ridge_points(level, number, threshold)
+    rows = np.concatenate(found)
     centre = image.sample(rows[:, :3])
     rows = rows[(centre > threshold) & (rows[:, 8] > _MIN_FILL * centre)]
     rows = rows[strongest_apart(rows[:, :3], np.maximum(0.9 * rows[:, 3], min_gap_mm), rows[:, 7])]
@@ -55,11 +50,14 @@ def find_blobs(image: Volume, *, threshold: float, min_gap_mm: float) -> Blobs:
 
 
 def _halved(image: Volume) -> Volume:
-    values = np.pad(image.values, [(0, size % 2) for size in image.values.shape], mode="edge")
-    values = values[::2] + values[1::2]
-    values = values[:, ::2] + values[:, 1::2]
-    values = (values[:, :, ::2] + values[:, :, 1::2]) / 8
-    return Volume(values, image.origin_mm + image.spacing_mm / 2, 2 * image.spacing_mm)
+    values = image.values
+    for axis in range(3):
+        planes = np.moveaxis(values, axis, 0)
+        sums = planes[::2].copy(order="K")
+        sums[: len(planes) // 2] += planes[1::2]
+        sums[len(planes) // 2 :] *= 2
+        values = np.moveaxis(sums, 0, axis)
+    return Volume(values / 8, image.origin_mm + image.spacing_mm / 2, 2 * image.spacing_mm)
 
 
 def _derivative_kernels(scale: float) -> Array:
@@ -81,21 +79,26 @@ def _derivative_kernels(scale: float) -> Array:
 
 
 def _ridge_points(level: Volume, number: int, threshold: float) -> list[Array]:
-    """For each scale, rows of position (3), radius, direction (3), response and mean inside."""
+    """Tables with rows of position (3), radius, direction (3), response and mean inside."""
     scales = _SCALES_BY_LEVEL[number]
     voxels = true_voxels(level.values > threshold)
     windows = sliding_window_view(np.pad(level.values, _REACH, "edge"), (2 * _REACH + 1,) * 3)
     kernels = np.concatenate([_derivative_kernels(scale) for scale in scales], axis=1)
-    filtered = np.empty((len(voxels), kernels.shape[1]), np.float32)
-    for start in range(0, len(voxels), _CHUNK):
-        taps = windows[tuple(voxels[start : start + _CHUNK].T)]
-        filtered[start : start + _CHUNK] = taps.reshape(len(taps), -1) @ kernels
-    return [
-        _ridge_points_at_scale(
-            level, voxels, part, scale, finest=number == 0 and scale == scales[0]
+
+    def among(part: slice) -> Array:
+        some = voxels[part]
+        filtered = np.split(
+            windows[tuple(some.T)].reshape(-1, len(kernels)) @ kernels, len(scales), 1
         )
-        for scale, part in zip(scales, np.split(filtered, len(scales), axis=1), strict=True)
-    ]
+        finest = scales[0] if number == 0 else None
+        return np.concatenate(
+            [
+                _ridge_points_at_scale(level, some, own, scale, finest=scale == finest)
+                for scale, own in zip(scales, filtered, strict=True)
+            ]
+        )
+
+    return in_chunks(among, len(voxels), _CHUNK)
 
 
 def _ridge_points_at_scale(

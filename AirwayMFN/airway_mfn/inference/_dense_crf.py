@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from airway_mfn._threads import side_by_side
 from airway_mfn._volume import Array
 from airway_mfn.inference._lattice import GaussianFilter
 
@@ -31,10 +32,10 @@ class DenseCrf:
     def __init__(self, points_mm: Array, intensity: Array, widths: KernelWidths) -> None:
         points_mm = points_mm - points_mm.mean(axis=0)
         appearance = [points_mm / widths.appearance_mm, intensity / widths.intensity]
-        self._filters = [
-            GaussianFilter(np.column_stack(appearance)),
-            GaussianFilter(points_mm / widths.smoothness_mm),
-        ]
+        self._filters: list[GaussianFilter] = side_by_side(
+            lambda: GaussianFilter(np.column_stack(appearance)),
+            lambda: GaussianFilter(points_mm / widths.smoothness_mm),
+        )
         ones = np.ones((len(points_mm), 1), np.float32)
         self._scales = [(1 + kernel(ones).clip(min=0)) ** -0.5 for kernel in self._filters]
 

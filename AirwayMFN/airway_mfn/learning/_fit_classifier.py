@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from airway_mfn._progress import Progress
 from airway_mfn.extraction._network import VoxelClassifier
+from airway_mfn.extraction._precision import quickest_arithmetic
 from airway_mfn.learning._cases import Case
 from airway_mfn.learning._checkpoint import Checkpoint
 from airway_mfn.learning._optimiser import Optimiser
@@ -47,7 +48,9 @@ def fit_classifier(
         large = step % (2 if done > 0.75 else 6) == 0
         count, size = _LARGE_BATCH if large else _SMALL_BATCH
         batch = random_batch(sources, count, size, np.random.default_rng([seed, step]))
-        torch.autograd.backward(_loss(network(batch.hu.to(device)), batch))
+        with quickest_arithmetic(device):
+            logits = network(batch.hu.to(device))
+        torch.autograd.backward(_loss(logits.float(), batch))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimiser.step(step, rate * min(step / _WARM_UP_STEPS, 1, 1.4 * (1 - done) + 0.01))
         if step % _STEPS_PER_CHECKPOINT == 0 or step == steps:
