@@ -42,6 +42,15 @@ def test_lungs_cut_open_by_a_narrow_field_of_view_are_still_found(small_chest, s
     assert dice(airway_mfn.extract(small_chest.scan[50:-50]).mask, small_result.mask) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("part", "face"), [(np.s_[:, :, 90:], "bottom"), (np.s_[:-65, :, :], "left")]
+)
+def test_part_of_a_chest_is_named_as_such(small_chest, part, face):
+    assert locate_chest(small_chest.scan).warnings == ()
+    (warning,) = locate_chest(small_chest.scan[part]).warnings
+    assert f"cuts the lungs off at the {face}," in warning
+
+
 def test_air_along_the_skin_is_never_airway(small_chest):
     chest = locate_chest(small_chest.scan)
     everywhere = VoxelClassifier()

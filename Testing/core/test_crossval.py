@@ -33,7 +33,7 @@ def test_no_patient_is_scored_by_a_model_that_saw_it_and_nothing_is_redone(
 ):
     trained = []
 
-    def record(data, _plan, path, *_):
+    def record(data, _plan, path, *_, **__):
         trained.append([case.name for case in data.cases])
         shutil.copy(SHIPPED_MODEL, path)
 

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 import airway_mfn
 from airway_mfn.anatomy._atlas import LOBE_OF, NAMES, SEGMENT_NAMES
 from airway_mfn.anatomy._naming import name_tree
+from airway_mfn.anatomy._plausibility import tree_doubts
 from airway_mfn.anatomy._pruning import prune_tree
 from airway_mfn.anatomy._tree import Tree, lineage
 from airway_mfn.learning._grown_tree import grow_tree
@@ -43,6 +44,29 @@ def test_a_tilted_tree_of_any_size_gets_its_true_names(seed):
     for true, name in zip(tree.branches, found, strict=True):
         # The simulator also calls the basal trunk by its lobe's name.
         assert name == true.name or (name is None and true.name in ("RLL", "LLL"))
+
+
+def rolled(tree, degrees):
+    turn = Rotation.from_euler("z", degrees, degrees=True)
+    return Tree(branches=tuple(replace(b, points=turn.apply(b.points)) for b in tree.branches))
+
+
+@pytest.mark.parametrize("degrees", [-50, 30])
+def test_a_patient_lying_askew_gets_the_same_names_and_no_warning(degrees):
+    tree = grown(0)
+    assert found_names(rolled(tree, degrees)) == found_names(tree)
+    assert tree_doubts(rolled(tree, degrees)) == ()
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_header_that_belies_the_anatomy_is_doubted(degrees):
+    (warning,) = tree_doubts(rolled(grown(0), degrees))
+    assert "orientation" in warning
+
+
+@pytest.mark.parametrize("part", ["RUL", "RML", "RLL", "LUL", "LLL", "RMB", "LMB"])
+def test_a_resection_is_not_taken_for_a_wrong_header(part):
+    assert not [doubt for doubt in tree_doubts(without(grown(0), part)) if "orientation" in doubt]
 
 
 @pytest.mark.parametrize("lobe", ["RUL", "RML", "RLL", "LUL", "LLL"])

@@ -13,7 +13,7 @@ from shapes import assert_keeps_the_contract
 
 
 @pytest.mark.parametrize("name", ["LIDC-IDRI-0023", "LIDC-IDRI-0306.nrrd"])
-def test_an_unseen_routine_scan_gives_a_tree_through_both_lungs(data, name, tmp_path):
+def test_a_routine_scan_gives_a_tree_through_both_lungs(data, name, tmp_path):
     assert main(["extract", str(data / "thick" / name), "-o", str(tmp_path)]) == 0
     tree, mask = (
         json.loads((tmp_path / "tree.json").read_text()),

@@ -21,6 +21,22 @@ def test_a_model_of_format_1_runs_without_the_stages_that_it_lacks(small_chest):
         airway_mfn.extract(small_chest.scan, model=FIXTURES / "model-1.npz", network="extended")
 
 
+def test_a_model_of_format_2_runs_every_stage(small_chest):
+    result = airway_mfn.extract(small_chest.scan, model=FIXTURES / "model-2.npz")
+    assert dice(result.mask, small_chest.truth) > 0.8
+    stages = {"crf": True, "belief_propagation": True}
+    assert stages.items() <= result.provenance["settings"].items()
+
+
+def test_stored_corrections_still_hold_and_can_be_undone():
+    result = airway_mfn.load(FIXTURES / "result-1-corrected")
+    names, before = (
+        {b.name for b in each.tree.branches} for each in (result, result.undo().undo())
+    )
+    assert "To the nodule" in names - before
+    assert "RML" in before - names
+
+
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("result-*")), ids=lambda path: path.name)
 def test_a_result_opens_whole_and_can_be_corrected_and_saved(folder, tmp_path):
     result, stored = airway_mfn.load(folder), json.loads((folder / "tree.json").read_bytes())

@@ -16,6 +16,7 @@ from airway_mfn.anatomy._atlas import (
     Region,
     names_within,
 )
+from airway_mfn.anatomy._posture import subtree_lengths_and_middles
 from airway_mfn.anatomy._tree import Tree
 
 # Headings scatter by about 19 degrees, bearings by 13, and shares by a factor of 2.
@@ -47,15 +48,12 @@ class Subtrees:
 
 def describe_subtrees(tree: Tree, given: Mapping[int, str]) -> Subtrees:
     own = np.array([max(branch.length_mm, 0.1) for branch in tree.branches])
-    length = own.copy()
-    moment = length[:, None] * [branch.points.mean(axis=0) for branch in tree.branches]
+    length, middle = subtree_lengths_and_middles(tree)
     below = [{given[b.id]} if given.get(b.id) in NAMES else set() for b in tree.branches]
     for branch in tree.branches[::-1]:
         if branch.parent is not None:
-            length[branch.parent] += length[branch.id]
-            moment[branch.parent] += moment[branch.id]
             below[branch.parent] |= below[branch.id]
-    middle, trachea = moment / length[:, None], tree.branches[0].points
+    trachea = tree.branches[0].points
     # From the midline: with one lung the first fork is no carina, and lies off to one side.
     leftward = np.tanh((middle[:, 0] - trachea[: len(trachea) // 2 + 1, 0].mean()) / 20)
     starts = np.array([branch.points[0] for branch in tree.branches])

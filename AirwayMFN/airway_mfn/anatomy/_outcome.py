@@ -95,8 +95,9 @@ def resolve(
     warnings = [
         f"Correction {number + 1} does not apply: {why}." for number, why in sorted(skipped.items())
     ]
+    tree = name_tree(tree, given)
     return Outcome(
-        name_tree(tree, given),
+        tree,
         (*candidates.scan_warnings, *tree_doubts(tree), *warnings),
         candidates,
         candidates.voxel_beliefs >= threshold,

@@ -16,6 +16,7 @@ from airway_mfn._volume import (
     bounds_mm,
     resample,
 )
+from airway_mfn.anatomy._plausibility import coverage_doubts
 from airway_mfn.extraction._calibration import Calibration, calibrate, refined_on_trachea
 from airway_mfn.extraction._quieting import quieten
 from airway_mfn.extraction._trachea import IN_SLICE, air_columns, marked_trachea, require_columns
@@ -44,6 +45,7 @@ class Chest:
     trachea_candidates: tuple[Array, ...]
     trachea_is_marked: bool
     calibration: Calibration
+    warnings: tuple[str, ...] = ()
 
 
 def locate_chest(scan: sitk.Image, settings: Settings = DEFAULTS) -> Chest:
@@ -95,6 +97,7 @@ def locate_chest(scan: sitk.Image, settings: Settings = DEFAULTS) -> Chest:
         candidates,
         trachea_mm is not None,
         calibration,
+        calibration.warnings + coverage_doubts(lungs),
     )
 
 

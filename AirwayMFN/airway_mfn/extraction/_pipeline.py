@@ -103,7 +103,7 @@ def trace_airways(
     wall = model.wall if settings.crf and settings.lumen == "refined" else None
     faint = _faint(probability, lumen, tree)
     tree, voxels = _on_scan_grid(tree, lumen, scan, chest, probability, wall, settings)
-    warnings = chest.calibration.warnings + scan_doubts(scan)
+    warnings = chest.warnings + scan_doubts(scan)
     hu = scan_sampler(scan, chest.calibration.to_hounsfield)
     judged = np.isfinite(edge_probability)
     return Airways(

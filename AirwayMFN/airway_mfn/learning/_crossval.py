@@ -11,7 +11,7 @@ import torch
 
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
-from airway_mfn._settings import VARIANTS, TrainingPlan, Variant, check_range
+from airway_mfn._settings import VARIANTS, Method, TrainingPlan, Variant, check_range
 from airway_mfn.io._archive import read_archive, write_archive
 from airway_mfn.io._model_file import read_model
 from airway_mfn.io._staging import check_writable, staged_folder
@@ -26,6 +26,8 @@ _KIND = "crossval"
 _FORMAT_VERSION = 1
 # Scans for the graph stages in each fold. They have few weights, and classifying is slow.
 REHEARSED = 3
+# The networks are scored with belief propagation, which has no threshold to tune.
+_BASELINES: tuple[Method, ...] = ("smoothing", "region-growing")
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def cross_validate(
         path = folder / f"fold-{number}.npz"
         if not path.exists():
             others = [case for index, case in enumerate(cases) if index not in held_out]
-            train_model(TrainingData(others), plan, path, device, report)
+            train_model(TrainingData(others), plan, path, device, report, tuned=_BASELINES)
         for index in held_out:
             for variant in experiment.variants:
                 report(f"Scoring {cases[index].name}, {variant}", 0.0)

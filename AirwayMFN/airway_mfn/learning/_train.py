@@ -12,7 +12,7 @@ import torch
 from airway_mfn._errors import InputError
 from airway_mfn._notice import NOTICE, VERSION
 from airway_mfn._progress import Progress
-from airway_mfn._settings import DEFAULTS, METHODS, TrainingPlan
+from airway_mfn._settings import DEFAULTS, METHODS, Method, TrainingPlan
 from airway_mfn.extraction._model import Model
 from airway_mfn.extraction._refine import refine_graph
 from airway_mfn.io._model_file import model_digest, read_model, write_model
@@ -26,7 +26,7 @@ from airway_mfn.learning._fit_wall import fit_wall
 from airway_mfn.learning._history import History
 from airway_mfn.learning._rehearsal import chest_of, rehearse
 from airway_mfn.learning._teacher import taught_cases
-from airway_mfn.learning._tune import tune_threshold
+from airway_mfn.learning._tune import first_threshold, tune_threshold
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,15 @@ def check_model_path(path: Path) -> None:
 
 
 def train_model(
-    data: TrainingData, plan: TrainingPlan, path: Path, device: torch.device, progress: Progress
+    data: TrainingData,
+    plan: TrainingPlan,
+    path: Path,
+    device: torch.device,
+    progress: Progress,
+    *,
+    tuned: Sequence[Method] = METHODS,
 ) -> None:
+    """Methods that are not `tuned` keep the threshold that tuning would start from."""
     cases, seed = data.cases, plan.seed
     # A scan that would fail after the classifier's hour of training fails now.
     for number, case in enumerate(cases):
@@ -97,9 +104,9 @@ def train_model(
     # A plug costs a baseline a lung at any threshold, which would drown what the threshold does.
     well = [rehearsal for rehearsal in rehearsals if not rehearsal.is_ill]
     edges = [refine_graph(rehearsal.hollow, extended, DEFAULTS.layers) for rehearsal in well]
-    thresholds: dict[str, float] = {}
+    thresholds: dict[str, float] = {method: first_threshold(method) for method in METHODS}
     errors = {}
-    for method in METHODS:
+    for method in tuned:
         stage = f"threshold-{method}-{len(well)}" + f"-{plan.mfn_steps}" * (method == "mfn")
         thresholds[method], errors[method] = tune_threshold(
             method, well, edges, stage=stage, checkpoint=checkpoint, progress=progress

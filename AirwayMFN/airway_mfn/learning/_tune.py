@@ -22,6 +22,10 @@ _CHOICES: dict[Method, tuple[float, ...]] = {
 }
 
 
+def first_threshold(method: Method) -> float:
+    return _CHOICES[method][len(_CHOICES[method]) // 2]
+
+
 def tune_threshold(
     method: Method,
     rehearsals: Sequence[Rehearsal],
