@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from airway_mfn.extraction._refine import candidate_graph, network_input
+from airway_mfn.extraction._candidate_graph import FEATURES, candidate_graph
+from airway_mfn.extraction._refine import network_input
 from airway_mfn.extraction._smoothing import smooth_branches
-from shapes import distance_to_segment, tubes
+from airway_mfn.inference._mean_field import MeanFieldNetwork
+from shapes import distance_to_segment, evidence_of, tubes
 
 
 @pytest.mark.parametrize("radius", [0.9, 1.5, 3.0, 6.0, 10.0])
@@ -49,13 +53,20 @@ def test_an_empty_image_has_no_nodes():
     assert smooth_branches(tubes([], (0, 0, 0), (9, 9, 9))).mean.shape == (0, 7)
 
 
-def test_what_the_network_sees_ignores_the_origin_and_the_sign_of_directions():
-    nodes = smooth_branches(tubes([((-8, -3, -9), (8, 3, 9), 1.3)], (-13,) * 3, (13,) * 3))
-    low, high, shift = np.full(3, -50.0), np.full(3, 60.0), np.array([300, -20, 1000.0])
-    before = network_input(candidate_graph(nodes, low, high))
+def test_what_the_papers_network_sees_ignores_the_origin_and_the_sign_of_directions():
+    tube = tubes([((-8, -3, -9), (8, 3, 9), 1.3)], (-13,) * 3, (13,) * 3)
+    evidence = evidence_of(tube, (8, 3, 9))
+    nodes, low, high = evidence.graph.nodes, np.full(3, -50.0), np.full(3, 60.0)
+
+    def seen(shift):
+        graph = candidate_graph(nodes, low + shift, high + shift)
+        edges = np.ones(len(graph.edges), bool)
+        return network_input(replace(evidence, graph=graph), MeanFieldNetwork(FEATURES), edges)
+
+    before, shift = seen(0), np.array([300, -20, 1000.0])
     nodes.mean[:, :3] += shift
     nodes.mean[::2, 4:] *= -1
-    after = network_input(candidate_graph(nodes, low + shift, high + shift))
+    after = seen(shift)
     assert before.node.shape == (len(nodes.mean), 14)
-    for term in ("node", "difference", "product"):
-        assert np.allclose(getattr(before, term), getattr(after, term), atol=1e-5)
+    assert np.allclose(before.node, after.node, atol=1e-5)
+    assert np.allclose(before.pair, after.pair, atol=1e-5)

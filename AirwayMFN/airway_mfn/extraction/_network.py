@@ -69,7 +69,7 @@ class VoxelClassifier(nn.Module):
             for low, high in _WINDOWS_HU
         ]
         # The stored weights take the windows voxel by voxel; interleaving the data is slow.
-        weight = self.stem.weight.unflatten(1, (8, -1)).transpose(1, 2).flatten(1, 2)
+        weight = torch.unflatten(self.stem.weight, 1, (8, -1)).transpose(1, 2).flatten(1, 2)
         features = torch.cat(windows, dim=-1).permute(0, 4, 1, 2, 3)
         fine = functional.conv3d(features, weight, self.stem.bias).relu_()
         fine = _residual(fine, self.encode_fine)

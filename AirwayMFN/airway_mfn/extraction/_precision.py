@@ -5,6 +5,6 @@ import torch
 
 def quickest_arithmetic(device: torch.device) -> torch.autocast:
     # Elsewhere bfloat16 is emulated, and far slower. Older versions of torch cannot tell.
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     is_native = device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
     return torch.autocast("cpu", torch.bfloat16, enabled=is_native)
