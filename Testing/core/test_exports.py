@@ -29,6 +29,10 @@ def read(reader, path):
     return reader.GetOutput()
 
 
+def points_of(data):
+    return vtk_to_numpy(data.GetPoints().GetData())
+
+
 def edges(surface, *, boundary):
     found = vtk.vtkFeatureEdges(
         boundary_edges=boundary, non_manifold_edges=not boundary, feature_edges=False
@@ -40,7 +44,7 @@ def test_the_surface_is_watertight_smooth_and_holds_the_whole_tree(folder, true_
     surface = read(vtk.vtkSTLReader(), folder / "airways.stl")
     assert edges(surface, boundary=True).GetNumberOfCells() == 0
     assert edges(surface, boundary=False).GetNumberOfCells() == 0
-    a, b, c = np.array(surface.points)[
+    a, b, c = points_of(surface)[
         vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3).T
     ]
     assert (np.cross(a, b) * c).sum() / 6000 == pytest.approx(
@@ -60,7 +64,7 @@ def test_outlets_are_flat_and_square_to_the_centerline(true_result, tmp_path):
     rims = vtk.vtkConnectivityFilter(color_regions=True, extraction_mode=5)(
         edges(surface, boundary=True)
     )
-    points, rim = np.array(rims.points), np.array(rims.point_data["RegionId"])
+    points, rim = points_of(rims), np.array(rims.point_data["RegionId"])
     children = children_of(true_result.tree)
     ends = 1 + children.count([])
     uncut = len(warnings[0].split(",")) - 1 if warnings else 0
@@ -70,15 +74,17 @@ def test_outlets_are_flat_and_square_to_the_centerline(true_result, tmp_path):
     tangents = np.concatenate([np.gradient(branch.points, axis=0) for branch in tips])
     for own in (points[rim == number] for number in range(rim.max() + 1)):
         _, spread, axes = np.linalg.svd(own - own.mean(axis=0), full_matrices=False)
-        tangent = tangents[np.linalg.norm(centres - own.mean(axis=0), axis=1).argmin()]
+        # On a short twig the sibling's centerline can be as near as its own.
+        away = np.linalg.norm(centres - own.mean(axis=0), axis=1)
+        near = tangents[away < away.min() + 0.5]
         assert spread[2] < 0.01
-        assert abs(axes[2] @ tangent) > 0.9 * np.linalg.norm(tangent)
+        assert np.max(abs(near @ axes[2]) / np.linalg.norm(near, axis=1)) > 0.9
 
 
 def test_vtk_reads_the_centerlines_with_their_radii(folder, true_result):
     lines = read(vtk.vtkPolyDataReader(), folder / "centerlines.vtk")
     points, radii = all_points(true_result.tree)
-    np.testing.assert_allclose(lines.points, points, atol=1e-3)
+    np.testing.assert_allclose(points_of(lines), points, atol=1e-3)
     np.testing.assert_allclose(lines.point_data["Radius"], radii, atol=1e-3)
     assert list(lines.cell_data["Generation"]) == [b.generation for b in true_result.tree.branches]
 

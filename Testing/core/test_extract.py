@@ -58,9 +58,9 @@ def test_an_oblique_scan_gives_a_tree_in_the_same_place(small_chest):
         outputDirection=turn.GetMatrix(),
         defaultPixelValue=-3024,
     )
-    result = airway_mfn.extract(scan)
+    result = airway_mfn.extract(scan, wall="physical")
     assert_keeps_the_contract(as_stored(result.tree), result.mask, scan)
-    assert dice(result.mask, small_chest.truth) > 0.8
+    assert dice(result.mask, small_chest.truth) > 0.85
 
 
 def test_thick_slices_give_one_piece_and_a_warning(small_chest):

@@ -12,7 +12,7 @@ from airway_mfn.anatomy._pruning import prune_tree
 from airway_mfn.anatomy._tree import Tree, lineage
 from airway_mfn.learning._grown_tree import grow_tree
 from airway_mfn.learning._simulated_lungs import points_in_lungs
-from shapes import named
+from naming import segment_verdicts
 
 
 def grown(seed, scale=1.0):
@@ -107,23 +107,9 @@ def test_a_users_name_moves_its_rival_and_free_text_moves_nothing():
     assert labelled == [*before[:fourth], "To the nodule", *before[fourth + 1 :]]
 
 
-# Each pair's first lies further along the LPS axis than its second, in any chest.
-ORDER = [
-    ("RB2", "RB3", 1), ("RB1", "RB3", 2), ("RB5", "RB4", 0), ("RB6", "RB10", 2), ("RB10", "RB8", 1),
-    ("RB7", "RB8", 0), ("RB10", "RB9", 0), ("LB1+2", "LB3", 1), ("LB3", "LB5", 2),
-    ("LB4", "LB5", 2), ("LB6", "LB10", 2), ("LB10", "LB7+8", 1), ("LB9", "LB10", 0),
-]  # fmt: skip
-
-
 @pytest.mark.parametrize("name", ["trees/AeroPath_1.nii.gz", "reference/LIDC-IDRI-0293.nrrd"])
 def test_a_real_masks_segments_lie_under_their_lobes_and_in_anatomys_order(data, name):
     result = airway_mfn.analyze(data / name)
     assert {branch.name for branch in result.tree.branches} >= set(NAMES)
     assert [branch.name for branch in result.tree.branches[:3]].count(None) == 0
-    centres = {}
-    for segment in SEGMENT_NAMES:
-        assert LOBE_OF[segment] in [b.name for b in lineage(result.tree, named(result, segment).id)]
-        centres[segment] = np.concatenate(
-            [b.points for b in result.tree.branches if b.segment == segment]
-        ).mean(0)
-    assert [pair for pair in ORDER if centres[pair[0]][pair[2]] < centres[pair[1]][pair[2]]] == []
+    assert segment_verdicts(result.tree) == dict.fromkeys(SEGMENT_NAMES, True)

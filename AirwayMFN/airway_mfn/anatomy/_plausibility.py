@@ -16,8 +16,8 @@ _SHORT_TRACHEA_MM = 20.0
 _ON_THE_SIDE_DEG = 60.0
 # The left main bronchus is usually twice as long as the right.
 _MIRRORED_RATIO = 1.4
-# Of the lungs' largest section. Routine scans often graze the bases.
-_CUT_SHARE = 0.2
+# Of the lungs' largest section. The recesses beside the diaphragm are wide but hold no airway.
+_CUT_SHARE, _BASE_CUT_SHARE = 0.2, 0.4
 _FACES = (("bottom", "top"), ("front", "back"), ("right", "left"))
 
 
@@ -33,7 +33,7 @@ def coverage_doubts(lungs: Array) -> tuple[str, ...]:
     for axis, faces in enumerate(_FACES):
         areas = np.moveaxis(lungs, axis, 0).sum(axis=(1, 2))
         for face, edge in zip(faces, (areas[:2], areas[-2:]), strict=True):
-            if edge.max() > _CUT_SHARE * areas.max():
+            if edge.max() > (_BASE_CUT_SHARE if face == "bottom" else _CUT_SHARE) * areas.max():
                 cut.append(face)
     if not cut:
         return ()
