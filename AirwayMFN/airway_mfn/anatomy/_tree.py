@@ -1,6 +1,7 @@
 """The airway tree that users get."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class Branch:
     _sections: Array | None = field(default=None, repr=False)
     _point_beliefs: Array | None = field(default=None, repr=False)
 
-    @property
+    @cached_property
     def length_mm(self) -> float:
         return float(arc_lengths(self.points)[-1])
 
