@@ -18,7 +18,7 @@ from airway_mfn.extraction._pipeline import airway_probability, find_chest, trac
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.inference._tracking import Nodes
 from airway_mfn.io._folders import volume_name, volumes_in
-from airway_mfn.io._model_file import read_model
+from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.learning._cases import Case, load_cases
 from airway_mfn.learning._metrics import Scores, score_lumen
 
@@ -28,7 +28,8 @@ CPU = torch.device("cpu")
 def parser_for(purpose: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=purpose)
     parser.add_argument("--data", type=Path, required=True, help="has thin, reference and unsure")
-    parser.add_argument("--model", type=Path, required=True, help="scans it knows are skipped")
+    parser.add_argument("--model", type=Path, default=SHIPPED_MODEL)
+    parser.add_argument("--scans", nargs="+", help="default: all that the model did not train on")
     return parser
 
 
@@ -36,8 +37,9 @@ def held_out(options: argparse.Namespace) -> tuple[list[Case], Model]:
     model, data = read_model(options.model), options.data
     earlier = (model.provenance.get("started_from") or {}).get("cases") or []
     known = {case["name"] for case in model.provenance["cases"] + earlier}
-    known &= set(map(volume_name, volumes_in(data / "thin").values()))
-    return load_cases(data / "thin", data / "reference", data / "unsure", known, silent), model
+    present = set(map(volume_name, volumes_in(data / "thin").values()))
+    skipped = present - set(options.scans) if options.scans else present & known
+    return load_cases(data / "thin", data / "reference", data / "unsure", skipped, silent), model
 
 
 @dataclass(frozen=True)
