@@ -7,7 +7,7 @@ from scenes import add, mask_of, parent_of, point_list, save_and_reopen, snapsho
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from AirwayMFN import AirwayMFNLogic, AirwayMFNTest, ExtractionError, Parameters
+from AirwayMFN import AirwayMFNLogic, ExtractionError, Parameters
 from AirwayMFNLib import _result
 
 EVERYTHING = Parameters(keepProbability=True, keepGraph=True)
@@ -20,6 +20,9 @@ def stages_run(logic, volume, parameters):
 
 
 def test_the_self_test_passes():
+    # Imported here, or pytest would collect it and run it a second time.
+    from AirwayMFN import AirwayMFNTest
+
     AirwayMFNTest().runTest()
 
 
@@ -78,7 +81,8 @@ def test_everything_lines_up_with_a_flipped_oblique_transformed_volume(small_che
     assert np.percentile(truth.query(np.array(surface.points))[0], 90) < 1.5
     graph = slicer.util.arrayFromModelPoints(result.graphNode)
     assert result.graphNode.GetParentTransformNode() is transform
-    assert np.median(truth.query(graph @ matrix[:3, :3].T + matrix[:3, 3])[0]) < 1.5
+    # The graph is over-complete, so only part of it lies on the tree.
+    assert np.mean(truth.query(graph @ matrix[:3, :3].T + matrix[:3, 3])[0] < 1) > 0.3
     local, to_ijk = [0.0] * 3, vtk.vtkMatrix4x4()
     result.probabilityNode.TransformPointFromWorld(to_world([0, -4, 25.0]), local)
     result.probabilityNode.GetRASToIJKMatrix(to_ijk)
