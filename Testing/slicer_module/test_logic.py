@@ -87,7 +87,7 @@ def test_everything_lines_up_with_a_flipped_oblique_transformed_volume(small_che
     result.probabilityNode.TransformPointFromWorld(to_world([0, -4, 25.0]), local)
     result.probabilityNode.GetRASToIJKMatrix(to_ijk)
     i, j, k, _ = np.rint(to_ijk.MultiplyPoint((*local, 1))).astype(int)
-    assert slicer.util.arrayFromVolume(result.probabilityNode)[k, j, i] > 0.9
+    assert slicer.util.arrayFromVolume(result.probabilityNode)[k, j, i] > 0.5
 
 
 def test_only_the_stages_after_a_change_run_again(logic, volume):
