@@ -10,10 +10,20 @@ from scipy.special import expit
 
 import airway_mfn
 from airway_mfn import Branch, Tree
+from airway_mfn.anatomy._candidates import NOT_SEEN_OPEN, OPEN
+from airway_mfn.anatomy._tree import Branch, Tree
 from airway_mfn.anatomy._voxel_beliefs import gather_candidates
 from airway_mfn.extraction._belief import propagate
 from airway_mfn.learning._fit_belief import Forest
-from shapes import as_stored, assert_keeps_the_contract, image_like, mask_image, named, tubes
+from shapes import (
+    as_stored,
+    assert_keeps_the_contract,
+    distance_to_segment,
+    image_like,
+    mask_image,
+    named,
+    tubes,
+)
 
 CHAIN = np.arange(-1, 11)
 
@@ -121,3 +131,27 @@ def test_a_doubted_branch_takes_nothing_from_the_sure_lumen_that_it_overlaps():
         Tree(branches=(trachea, ghost)), voxels, mask_image(shape), faint, (), has_ct=False
     )
     assert np.mean(candidates.voxel_beliefs == 1) > 0.995
+
+
+def test_a_doubted_bridge_leaves_no_closed_voxels_in_the_lumen_beside_it():
+    def straight(number, start, end, radius, belief, **more):
+        return Branch(
+            id=number,
+            parent=0 if number else None,
+            generation=number,
+            name=None,
+            belief=belief,
+            points=np.linspace(start, end, 30),
+            radii_mm=np.full(30, radius),
+            _point_beliefs=np.full(30, belief),
+            **more,
+        )
+
+    sure = straight(0, (15, 15, 35), (15, 15, 15), 4.0, 1.0)
+    doubted = straight(1, (15, 15, 15), (30, 15, 15), 2.0, 0.1, not_seen_open=((0, 29),))
+    voxels = np.argwhere(np.ones((40, 30, 40)))
+    lumen = voxels[distance_to_segment(voxels[:, ::-1], *sure.points[[0, -1]]) < 4]
+    grid, none = sitk.Image(40, 30, 40, sitk.sitkUInt8), (np.zeros((0, 3)), np.zeros(0))
+    found = gather_candidates(Tree(branches=(sure, doubted)), lumen, grid, none, (), has_ct=True)
+    assert set(found.voxel_labels[found.voxel_beliefs > 0.5]) == {OPEN}
+    assert set(found.voxel_labels[found.voxel_beliefs < 0.5]) == {NOT_SEEN_OPEN}

@@ -97,6 +97,7 @@ def _from_owners(points_mm: Array, tree: Tree) -> tuple[Array, Array]:
         if len(surer):
             inside = clearance < _SLACK_RADII * surer[rows, 3]
             beliefs[weaker[inside]] = surer[rows[inside], _BELIEF]
+            is_open[weaker[inside]] = surer[rows[inside], _IS_OPEN] > 0
     return beliefs, is_open
 
 
