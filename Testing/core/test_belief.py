@@ -11,7 +11,6 @@ from scipy.special import expit
 import airway_mfn
 from airway_mfn import Branch, Tree
 from airway_mfn.anatomy._candidates import NOT_SEEN_OPEN, OPEN
-from airway_mfn.anatomy._tree import Branch, Tree
 from airway_mfn.anatomy._voxel_beliefs import gather_candidates
 from airway_mfn.extraction._belief import propagate
 from airway_mfn.learning._fit_belief import Forest
