@@ -14,7 +14,8 @@ from airway_mfn._volume import Volume, image_on
 from airway_mfn.anatomy._outcome import Outcome, resolve
 from airway_mfn.extraction._chest import Chest
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._pipeline import airway_probability, find_chest, trace_airways
+from airway_mfn.extraction._pipeline import airway_probability, trace_airways
+from airway_mfn.extraction._roi import find_chest
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.inference._tracking import Nodes
 from airway_mfn.io._folders import volume_name, volumes_in
@@ -39,6 +40,8 @@ def held_out(options: argparse.Namespace) -> tuple[list[Case], Model]:
     known = {case["name"] for case in model.provenance["cases"] + earlier}
     present = set(map(volume_name, volumes_in(data / "thin").values()))
     skipped = present - set(options.scans) if options.scans else present & known
+    if skipped == present:
+        raise SystemExit("No scan is left to score. Give a fold's --model, or name --scans.")
     return load_cases(data / "thin", data / "reference", data / "unsure", skipped, silent), model
 
 

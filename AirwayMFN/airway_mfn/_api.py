@@ -31,7 +31,7 @@ from airway_mfn._settings import (
 from airway_mfn._threads import using_threads
 from airway_mfn._tissues import Tissues
 from airway_mfn._volume import image_on
-from airway_mfn.extraction._chest import locate_chest
+from airway_mfn.extraction._roi import find_chest
 from airway_mfn.extraction._tissue_classes import label_tissues
 from airway_mfn.io._backdrop import backdrop_of
 from airway_mfn.io._candidates_file import Findings
@@ -95,8 +95,7 @@ def extract(
         # Loading torch takes as long as the work that does not need it.
         background.submit(import_module, "torch")
         image = read_volume(scan, series)
-        report("Locating the chest", 0.0)
-        chest = locate_chest(image, settings)
+        chest = find_chest(image, settings, report)
 
     from airway_mfn._compute import computing_on
     from airway_mfn.extraction._pipeline import extract_airways
@@ -179,6 +178,7 @@ def train(
     from airway_mfn._compute import computing_on
     from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
     from airway_mfn.learning._cases import load_cases, load_scans
+    from airway_mfn.learning._rehearsal import check_cases
     from airway_mfn.learning._train import TrainingData, check_model_path, train_model
 
     plan = TrainingPlan(steps, mfn_steps, seed, note)
@@ -195,6 +195,7 @@ def train(
         unsure_folder = None if unsure is None else Path(unsure)
         cases = load_cases(Path(scans), Path(masks), unsure_folder, exclude, report)
         others = {} if unlabelled is None else load_scans(Path(unlabelled))
+        check_cases(cases, report)
         train_model(TrainingData(cases, start, others), plan, Path(output), chosen, report)
 
 
@@ -206,6 +207,7 @@ def crossval(
     unsure: _PathLike | None = None,
     folds: int = 4,
     variants: Sequence[Variant] = VARIANTS,
+    jobs: int = 1,
     steps: int = CROSSVAL_STEPS,
     mfn_steps: int = CROSSVAL_MFN_STEPS,
     seed: int = 0,
@@ -217,13 +219,15 @@ def crossval(
     """Train inside each fold of patients, score every method on the others, and write a report.
 
     Each scan counts as a patient. Calling it again with the same arguments resumes the run.
+    Several `jobs` share the threads, each running a fold in a process of its own. As with any use
+    of multiprocessing, a script must then call this under `if __name__ == "__main__"`.
     """
     from airway_mfn._compute import computing_on
     from airway_mfn.learning._cases import load_cases
     from airway_mfn.learning._crossval import REHEARSED, Experiment, cross_validate
 
     plan = TrainingPlan(steps, mfn_steps, seed, note, REHEARSED)
-    experiment, report = Experiment(plan, folds, tuple(variants)), progress or silent
+    experiment, report = Experiment(plan, folds, tuple(variants), jobs), progress or silent
     check_writable(Path(folder))
     with computing_on(device, threads) as chosen:
         unsure_folder = None if unsure is None else Path(unsure)

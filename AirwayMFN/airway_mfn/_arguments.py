@@ -194,6 +194,7 @@ def _crossval(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="for models and report")
     add("--folds", type=int, default=4, metavar="N", help="groups of patients (default: 4)")
     add("--variants", nargs="+", choices=VARIANTS, default=VARIANTS, help="to score (default: all)")
+    add("--jobs", type=int, default=2, metavar="N", help="folds at once (default: 2)")
     _learning(parser, CROSSVAL_STEPS, CROSSVAL_MFN_STEPS)
 
 

@@ -33,14 +33,15 @@ class _ProgressLines:
     """A line when a stage begins, and then at most one per percent, every few seconds."""
 
     def __init__(self) -> None:
-        self._stage, self._percent, self._time = "", 0, 0.0
+        # By stage, since folds that run side by side report in turn.
+        self._told: dict[str, tuple[int, float]] = {}
 
     def __call__(self, stage: str, share: float) -> None:
         percent, now = int(100 * share), time.monotonic()
-        due = percent > self._percent and now - self._time >= _SECONDS_BETWEEN_LINES
-        if stage != self._stage or due:
+        before, then = self._told.get(stage, (101, now))
+        if percent < before or (percent > before and now - then >= _SECONDS_BETWEEN_LINES):
             _tell(f"{stage}: {percent}%" if percent else stage)
-            self._stage, self._percent, self._time = stage, percent, now
+            self._told[stage] = percent, now
 
 
 def run() -> None:
@@ -246,6 +247,7 @@ def _crossval(options: Namespace) -> None:
         unsure=options.unsure,
         folds=options.folds,
         variants=options.variants,
+        jobs=options.jobs,
         steps=options.steps,
         mfn_steps=options.mfn_steps,
         seed=options.seed,

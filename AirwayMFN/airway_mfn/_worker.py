@@ -8,7 +8,8 @@ from airway_mfn._compute import computing_on
 from airway_mfn._errors import InputError
 from airway_mfn._extraction import extraction_of
 from airway_mfn._progress import Progress
-from airway_mfn.extraction._pipeline import airway_probability, find_chest, trace_airways
+from airway_mfn.extraction._pipeline import airway_probability, trace_airways
+from airway_mfn.extraction._roi import find_chest
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.io._backdrop import backdrop_of
 from airway_mfn.io._candidates_file import Findings

@@ -12,7 +12,7 @@ from scipy import stats
 import airway_mfn
 from airway_mfn._progress import silent
 from airway_mfn.io._model_file import SHIPPED_MODEL
-from airway_mfn.learning import _crossval
+from airway_mfn.learning import _fold
 from airway_mfn.learning._cases import load_cases
 from airway_mfn.learning._crossval_report import table
 from airway_mfn.learning._trial import CONTENDERS, MFN, REGION_GROWING, Trial
@@ -37,7 +37,7 @@ def test_no_patient_is_scored_by_a_model_that_saw_it_and_nothing_is_redone(
         trained.append([case.name for case in data.cases])
         shutil.copy(SHIPPED_MODEL, path)
 
-    monkeypatch.setattr(_crossval, "train_model", record)
+    monkeypatch.setattr(_fold, "train_model", record)
     options = {"folds": 2, "variants": ["thick"], "note": "<b>[x](y)"}
     airway_mfn.crossval(*folders, tmp_path, **options)
     results = json.loads((tmp_path / "results.json").read_bytes())
@@ -48,9 +48,22 @@ def test_no_patient_is_scored_by_a_model_that_saw_it_and_nothing_is_redone(
     assert "<b>" not in (tmp_path / "report.md").read_text("utf-8")
     assert all(np.ptp(Image.open(tmp_path / f"figure-{n}.png")) > 200 for n in (1, 2))
 
-    monkeypatch.setattr(_crossval, "run_trial", None)
+    monkeypatch.setattr(_fold, "run_trial", None)
     airway_mfn.crossval(*folders, tmp_path, **options)
     assert len(trained) == 2
+
+    # Only other processes can still score, since they have their own `run_trial`.
+    shutil.rmtree(tmp_path / "trials")
+    stages = set()
+    airway_mfn.crossval(
+        *folders, tmp_path, jobs=2, threads=2, progress=lambda s, _: stages.add(s[:6]), **options
+    )
+    again = json.loads((tmp_path / "results.json").read_bytes())["scores"]["thick"]
+    for name, scores in results["scores"]["thick"].items():
+        assert again[name][MFN] == pytest.approx(scores[MFN], rel=0.02, abs=0.1)
+    assert {"Fold 1", "Fold 2"} <= stages
+    with pytest.raises(airway_mfn.InputError, match="jobs must be"):
+        airway_mfn.crossval(*folders, tmp_path, jobs=0, **options)
     with pytest.raises(airway_mfn.InputError, match="other scans or settings"):
         airway_mfn.crossval(*folders, tmp_path, seed=1, **options)
     with pytest.raises(airway_mfn.InputError, match="4 folds need"):

@@ -18,7 +18,7 @@ from airway_mfn.anatomy._on_grid import interpolator, scan_sampler, settle_in_vo
 from airway_mfn.anatomy._plausibility import scan_doubts
 from airway_mfn.anatomy._spheres import nearest_sphere
 from airway_mfn.anatomy._tree import Tree, all_points
-from airway_mfn.extraction._chest import Chest, locate_chest
+from airway_mfn.extraction._chest import Chest
 from airway_mfn.extraction._classify import classify_voxels
 from airway_mfn.extraction._evidence import gather_evidence
 from airway_mfn.extraction._lumen import draw_core
@@ -30,7 +30,7 @@ from airway_mfn.extraction._outline import (
     paying_outline,
 )
 from airway_mfn.extraction._refine import refine_graph
-from airway_mfn.extraction._roi import chest_within, zeroed_outside
+from airway_mfn.extraction._roi import zeroed_outside
 from airway_mfn.extraction._scan_grid import band_and_interior
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.extraction._trachea import choose_trachea
@@ -63,11 +63,6 @@ def extract_airways(
     progress("Smoothing branches", 0.0)
     nodes = smooth_branches(probability, settings)
     return trace_airways(scan, chest, probability, nodes, settings, model, progress)
-
-
-def find_chest(scan: sitk.Image, settings: Settings, progress: Progress) -> Chest:
-    progress("Locating the chest", 0.0)
-    return chest_within(locate_chest(scan, settings), settings.roi)
 
 
 def airway_probability(

@@ -3,16 +3,24 @@
 from dataclasses import replace
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
 from airway_mfn._errors import InputError
+from airway_mfn._progress import Progress
+from airway_mfn._settings import Settings
 from airway_mfn._volume import Array, Volume, true_voxels
-from airway_mfn.extraction._chest import Chest
+from airway_mfn.extraction._chest import Chest, locate_chest
 
 Roi = tuple[float, ...] | None
 
 
-def chest_within(chest: Chest, roi: Roi) -> Chest:
+def find_chest(scan: sitk.Image, settings: Settings, progress: Progress) -> Chest:
+    progress("Locating the chest", 0.0)
+    return _chest_within(locate_chest(scan, settings), settings.roi)
+
+
+def _chest_within(chest: Chest, roi: Roi) -> Chest:
     if roi is None:
         return chest
     axes = [axis[_inside(axis, roi)] for axis in chest.trachea_candidates]

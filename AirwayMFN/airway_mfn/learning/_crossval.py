@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,23 +12,19 @@ import torch
 
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
-from airway_mfn._settings import VARIANTS, Method, TrainingPlan, Variant, check_range
+from airway_mfn._settings import VARIANTS, TrainingPlan, Variant, check_range
+from airway_mfn._threads import thread_count
 from airway_mfn.io._archive import read_archive, write_archive
 from airway_mfn.io._model_file import read_model
 from airway_mfn.io._staging import check_writable, staged_folder
-from airway_mfn.learning._cases import Case, naming_case
-from airway_mfn.learning._crossval_report import Trials, write_report
-from airway_mfn.learning._rehearsal import chest_of
-from airway_mfn.learning._train import TrainingData, train_model
-from airway_mfn.learning._trial import Trial, run_trial
-from airway_mfn.learning._variants import variant_of
+from airway_mfn.learning._cases import Case
+from airway_mfn.learning._crossval_report import write_report
+from airway_mfn.learning._fold import FORMAT_VERSION, KIND, Fold
+from airway_mfn.learning._processes import in_processes
+from airway_mfn.learning._rehearsal import check_cases
 
-_KIND = "crossval"
-_FORMAT_VERSION = 1
 # Scans for the graph stages in each fold. They have few weights, and classifying is slow.
 REHEARSED = 3
-# The networks are scored with belief propagation, which has no threshold to tune.
-_BASELINES: tuple[Method, ...] = ("smoothing", "region-growing")
 
 
 @dataclass(frozen=True)
@@ -35,9 +32,11 @@ class Experiment:
     plan: TrainingPlan
     folds: int
     variants: tuple[Variant, ...]
+    jobs: int
 
     def __post_init__(self) -> None:
         check_range("folds", self.folds)
+        check_range("jobs", self.jobs)
         if not self.variants or set(self.variants) - set(VARIANTS):
             raise InputError(f"choose one or more variants from {', '.join(VARIANTS)}")
         if not self.plan.steps:
@@ -61,49 +60,40 @@ def cross_validate(
     progress: Progress,
 ) -> None:
     plan = experiment.plan
-    folds = folds_of(len(cases), experiment.folds, plan.seed)
+    groups = folds_of(len(cases), experiment.folds, plan.seed)
     check_writable(folder)
-    for number, case in enumerate(cases):
-        progress("Checking scans", number / len(cases))
-        chest_of(case)
+    check_cases(cases, progress)
     _claim(
-        folder, {"cases": [c.digest() for c in cases], "folds": folds, **asdict(plan), "note": ""}
+        folder, {"cases": [c.digest() for c in cases], "folds": groups, **asdict(plan), "note": ""}
     )
-    trials: Trials = {variant: {} for variant in experiment.variants}
-    for number, held_out in enumerate(folds, start=1):
-
-        def report(stage: str, share: float, fold: int = number) -> None:
-            progress(f"Fold {fold} of {len(folds)}: {stage}", share)
-
-        path = folder / f"fold-{number}.npz"
-        if not path.exists():
-            others = [case for index, case in enumerate(cases) if index not in held_out]
-            train_model(TrainingData(others), plan, path, device, report, tuned=_BASELINES)
-        for index in held_out:
-            for variant in experiment.variants:
-                report(f"Scoring {cases[index].name}, {variant}", 0.0)
-                saved = folder / "trials" / f"{index}-{variant}.npz"
-                if not saved.exists():
-                    with naming_case(f"{cases[index].name}, {variant}"):
-                        scan = variant_of(cases[index], variant, plan.seed)
-                        trial = run_trial(scan, cases[index].reference, read_model(path), device)
-                    write_archive(
-                        saved, _KIND, _FORMAT_VERSION, {"scores": trial.scores}, trial.drawing
-                    )
-                header, drawing = read_archive(saved, _KIND, _FORMAT_VERSION)
-                trials[variant][cases[index].name] = Trial(header["scores"], drawing)
+    folds = [
+        Fold(number, len(groups), cases, held_out, plan, experiment.variants, folder)
+        for number, held_out in enumerate(groups, start=1)
+    ]
+    unfinished = [fold for fold in folds if not fold.is_finished]
+    jobs = min(experiment.jobs, len(unfinished), thread_count())
+    if jobs > 1:
+        threads = thread_count() // jobs
+        in_processes([partial(fold.run, device, threads) for fold in unfinished], jobs, progress)
+    else:
+        for fold in unfinished:
+            fold.run(device, thread_count(), progress)
     progress("Writing the report", 0.0)
-    history = read_model(folder / "fold-1.npz").provenance["mfn_history"]
+    trials = {
+        variant: {cases[i].name: fold.trial(i, variant) for fold in folds for i in fold.held_out}
+        for variant in experiment.variants
+    }
+    history = read_model(folds[0].model_path).provenance["mfn_history"]
     with staged_folder(folder) as staging:
-        write_report(staging, cases, folds, trials, history, plan)
+        write_report(staging, cases, groups, trials, history, plan)
 
 
 def _claim(folder: Path, run: Mapping[str, object]) -> None:
     """Models and scores in the folder are reused, so they must be this experiment's."""
     path = folder / "run.npz"
     if not path.exists() and not any(folder.glob("fold-*")):
-        write_archive(path, _KIND, _FORMAT_VERSION, {"run": json.dumps(run)}, {})
-    if not path.exists() or read_archive(path, _KIND, _FORMAT_VERSION)[0]["run"] != json.dumps(run):
+        write_archive(path, KIND, FORMAT_VERSION, {"run": json.dumps(run)}, {})
+    if not path.exists() or read_archive(path, KIND, FORMAT_VERSION)[0]["run"] != json.dumps(run):
         raise InputError(
             f"{folder} holds a cross-validation of other scans or settings. "
             "Repeat its options to resume it, or choose another folder."

@@ -14,10 +14,12 @@ import torch
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress, silent
 from airway_mfn._volume import WORKING_SPACING_MM, Array, Volume
+from airway_mfn.extraction._calibration import Calibration
 from airway_mfn.extraction._chest import Chest, locate_chest
 from airway_mfn.extraction._classify import classify_box, classify_voxels
 from airway_mfn.extraction._evidence import Evidence, gather_evidence
 from airway_mfn.extraction._network import VoxelClassifier
+from airway_mfn.extraction._quieting import quieten
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.learning._cases import Case, naming_case
 from airway_mfn.learning._checkpoint import Checkpoint
@@ -28,6 +30,7 @@ from airway_mfn.learning._reference import Reference
 _DEGRADATIONS = {
     "noisy": Degradation(sharpness=0.3, noise_hu=30.0),
     "thick": Degradation(slice_mm=2.5, noise_hu=15.0),
+    "low-dose": Degradation(noise_hu=65.0),
 }
 # Below every threshold in use. Dropping the rest lets many scans fit in memory.
 _NEGLIGIBLE = 0.004
@@ -60,6 +63,13 @@ def chest_of(case: Case) -> tuple[Chest, Array]:
         raise InputError("the mask does not cover the trachea. Check that it belongs to this scan.")
 
 
+def check_cases(cases: Sequence[Case], progress: Progress) -> None:
+    """A scan that would fail after the classifier's hour of training fails now."""
+    for number, case in enumerate(cases):
+        progress("Checking scans", number / len(cases))
+        chest_of(case)
+
+
 def rehearse(
     cases: Sequence[Case],
     classifier: VoxelClassifier,
@@ -78,6 +88,9 @@ def rehearse(
             )
             rng = np.random.default_rng([seed, number, kind])
             hu = chest.hu.with_values(degrade(chest.hu.values, WORKING_SPACING_MM, how, rng))
+            # As a scan this poor would be treated on reading.
+            quieten(hu, 0.0, max(chest.trachea_candidates, key=len))
+            Calibration().to_hounsfield(hu.values)
             degraded = replace(chest, hu=hu)
             stage = f"rehearsal-{name}-{number}"
             well = checkpoint.load(stage) or _sparse(

@@ -15,7 +15,8 @@ from airway_mfn.anatomy._candidates import OPEN
 from airway_mfn.anatomy._outcome import resolve
 from airway_mfn.extraction._evidence import lung_share
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._pipeline import airway_probability, find_chest, trace_airways
+from airway_mfn.extraction._pipeline import airway_probability, trace_airways
+from airway_mfn.extraction._roi import find_chest
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.learning._cases import Case, naming_case
 from airway_mfn.learning._checkpoint import Checkpoint

@@ -24,7 +24,7 @@ from airway_mfn.learning._fit_classifier import fit_classifier
 from airway_mfn.learning._fit_mfn import fit_mfn, label_graph, untrained_networks
 from airway_mfn.learning._fit_wall import fit_wall
 from airway_mfn.learning._history import History
-from airway_mfn.learning._rehearsal import chest_of, rehearse
+from airway_mfn.learning._rehearsal import rehearse
 from airway_mfn.learning._teacher import taught_cases
 from airway_mfn.learning._tune import first_threshold, tune_threshold
 
@@ -55,10 +55,6 @@ def train_model(
 ) -> None:
     """Methods that are not `tuned` keep the threshold that tuning would start from."""
     cases, seed = data.cases, plan.seed
-    # A scan that would fail after the classifier's hour of training fails now.
-    for number, case in enumerate(cases):
-        progress("Checking scans", number / len(cases))
-        chest_of(case)
     origins = {name: _digest(scan) for name, scan in data.unlabelled.items()}
     start_digest = None if data.start is None else model_digest(data.start)
     others = [start_digest, *origins.values()] if start_digest else []

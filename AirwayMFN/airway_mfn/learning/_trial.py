@@ -13,8 +13,9 @@ from airway_mfn.anatomy._outcome import resolve
 from airway_mfn.anatomy._tree import all_points
 from airway_mfn.extraction._evidence import gather_evidence
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._pipeline import airway_probability, find_chest, trace_airways
+from airway_mfn.extraction._pipeline import airway_probability, trace_airways
 from airway_mfn.extraction._refine import refine_graph
+from airway_mfn.extraction._roi import find_chest
 from airway_mfn.extraction._smoothing import smooth_branches
 from airway_mfn.learning._comparison import FALSE, MISSED, TOLERANCE_MM, TRUE
 from airway_mfn.learning._fit_mfn import label_graph

@@ -23,7 +23,11 @@ _CHOICES: dict[Method, tuple[float, ...]] = {
 
 
 def first_threshold(method: Method) -> float:
-    return _CHOICES[method][len(_CHOICES[method]) // 2]
+    return _middle(_CHOICES[method])
+
+
+def _middle(choices: Sequence[float]) -> float:
+    return choices[len(choices) // 2]
 
 
 def tune_threshold(
@@ -55,7 +59,7 @@ def tune_threshold(
 def descend(choices: Sequence[float], error: Callable[[float], float]) -> float:
     """Walk downhill from the middle choice until both neighbours are worse."""
     error = functools.cache(error)
-    place = len(choices) // 2
+    place = choices.index(_middle(choices))
     for step in (-1, 1):
         while 0 <= place + step < len(choices) and error(choices[place + step]) < error(
             choices[place]
