@@ -16,7 +16,7 @@ from airway_mfn.anatomy._atlas import (
     Region,
     names_within,
 )
-from airway_mfn.anatomy._posture import subtree_lengths_and_middles
+from airway_mfn.anatomy._posture import own_lengths_mm, subtree_lengths_and_middles
 from airway_mfn.anatomy._tree import Tree
 
 # Headings scatter by about 19 degrees, bearings by 13, and shares by a factor of 2.
@@ -47,8 +47,8 @@ class Subtrees:
 
 
 def describe_subtrees(tree: Tree, given: Mapping[int, str]) -> Subtrees:
-    own = np.array([max(branch.length_mm, 0.1) for branch in tree.branches])
-    length, middle = subtree_lengths_and_middles(tree)
+    own = own_lengths_mm(tree)
+    length, middle = subtree_lengths_and_middles(tree, own)
     below = [{given[b.id]} if given.get(b.id) in NAMES else set() for b in tree.branches]
     for branch in tree.branches[::-1]:
         if branch.parent is not None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from airway_mfn._volume import Array
 from airway_mfn.anatomy._atlas import LEFT_BASE, LOBE_OF, NAMES, REGIONS, RIGHT_BASE, SEGMENT_NAMES
 from airway_mfn.anatomy._name_scores import describe_subtrees, set_scores
-from airway_mfn.anatomy._posture import lying_straight
+from airway_mfn.anatomy._posture import Posture
 from airway_mfn.anatomy._sharing import share_out
 from airway_mfn.anatomy._tree import Branch, Tree, children_of, lineage
 
@@ -26,7 +26,7 @@ _Names = dict[int, tuple[str, float]]
 def name_tree(tree: Tree, given: Mapping[int, str] | None = None) -> Tree:
     """`given` are users' names by branch. Anatomical ones are evidence for the other branches."""
     given = given or {}
-    namer = _Namer(lying_straight(tree), given)
+    namer = _Namer(Posture(tree).lying_straight(), given)
     if tree.length_mm >= _LEAST_LENGTH_MM or given:
         namer.name_region("Trachea", 0, 1.0)
     names = {**namer.names, 0: ("Trachea", 1.0)}

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn._volume import Array
-from airway_mfn.anatomy._posture import lying_straight, main_bronchus_lengths_mm, roll_deg
+from airway_mfn.anatomy._posture import Posture
 from airway_mfn.anatomy._tree import Tree, all_points, arc_lengths
 
 _THICK_SLICES_MM = 2.9
@@ -56,7 +56,8 @@ def tree_doubts(tree: Tree) -> tuple[str, ...]:
 
 
 def _side_doubts(tree: Tree) -> Iterator[str]:
-    points = all_points(lying_straight(tree))[0]
+    posture = Posture(tree)
+    points = all_points(posture.lying_straight())[0]
     on_left = np.mean(points[len(tree.branches[0].points) - 1 :, 0] > points[0, 0])
     for side, share in (("left", on_left), ("right", 1 - on_left)):
         if share < _LEAST_SHARE_PER_SIDE:
@@ -64,8 +65,8 @@ def _side_doubts(tree: Tree) -> Iterator[str]:
                 f"Only {share:.0%} of the tree lies on the patient's {side}. "
                 "That lung may be blocked, collapsed or removed."
             )
-    lengths = main_bronchus_lengths_mm(tree)
-    if abs(roll_deg(tree)) > _ON_THE_SIDE_DEG:
+    lengths = posture.main_bronchus_lengths_mm()
+    if abs(posture.roll_deg) > _ON_THE_SIDE_DEG:
         yield (
             "One lung lies in front of the other, so the scan's orientation seems wrong. "
             "Left and right may be swapped in the names."
