@@ -1,6 +1,7 @@
 """Belief propagation at work in the pipeline."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,12 +13,14 @@ import airway_mfn
 from airway_mfn import Branch, Tree
 from airway_mfn.anatomy._candidates import NOT_SEEN_OPEN, OPEN
 from airway_mfn.anatomy._voxel_beliefs import gather_candidates
-from airway_mfn.extraction._belief import propagate
+from airway_mfn.extraction._assemble import span_graph
+from airway_mfn.extraction._belief import anatomy_terms, belief_cues, propagate
 from airway_mfn.learning._fit_belief import Forest
 from shapes import (
     as_stored,
     assert_keeps_the_contract,
     distance_to_segment,
+    evidence_of,
     image_like,
     mask_image,
     named,
@@ -49,6 +52,37 @@ def test_training_scores_the_very_beliefs_that_pearls_messages_give():
     forest = Forest(parents)
     closed_form = forest.log_beliefs(*(torch.tensor(x[forest.order]) for x in (link, own))).exp()
     np.testing.assert_allclose(closed_form, propagate(parents, link, own)[forest.order], atol=1e-7)
+
+
+def spanned(evidence):
+    edges = np.full(len(evidence.graph.edges), 0.5)
+    return evidence, span_graph(evidence, edges), edges
+
+
+@pytest.mark.parametrize(("radius", "doubted"), [(1.0, True), (2.5, False)])
+def test_twigs_are_not_believed_through_a_central_wall_but_a_bronchus_is(radius, doubted):
+    shapes = [((0, 0, 20), (0, 0, -20), 6.0), ((13, 0, 0), (30, 0, 0), radius)]
+    evidence = evidence_of(tubes(shapes, (-14, -14, -28), (40, 14, 28)), (0, 0, 15))
+    # The bronchus leads on to lung, as one behind a plug does.
+    far = evidence.graph.nodes.position_mm[:, 0] > 22
+    evidence.graph.nodes.mean[far, 3] = 1.0
+    evidence, tree, _ = spanned(replace(evidence, crosses_tissue=evidence.seen.min(axis=1) < 0.1))
+    assert far[tree.order].any()
+    assert (anatomy_terms(evidence, tree)[:, 0].min() < -3) == doubted
+
+
+def test_clarity_follows_the_thin_airways_that_reach_the_trachea():
+    def clarity(joined, apart):
+        shapes = [
+            ((0, 0, 20), (0, 0, 0), 3.0),
+            ((0, 0, 0), (0, 0, -25), 1.0, joined),
+            ((12, 0, 20), (12, 0, -25), 1.0, apart),
+        ]
+        evidence = evidence_of(tubes(shapes, (-9, -9, -30), (18, 9, 26)), (0, 0, 15))
+        return belief_cues(*spanned(evidence))[0, -1]
+
+    assert clarity(0.6, 1.0) == pytest.approx(clarity(0.6, 0.4), abs=0.01)
+    assert clarity(0.6, 1.0) < clarity(0.95, 1.0) - 0.5
 
 
 def test_every_sensitivity_gives_a_valid_tree_and_more_of_it_gives_more(small_chest, small_result):

@@ -8,6 +8,8 @@ import pytest
 import SimpleITK as sitk
 
 import airway_mfn
+from airway_mfn.inference._perceptron import Perceptron
+from airway_mfn.io._model_file import read_model
 from shapes import dice, middle, named
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -26,6 +28,13 @@ def test_a_model_of_format_2_runs_every_stage(small_chest):
     assert dice(result.mask, small_chest.truth) > 0.8
     stages = {"crf": True, "belief_propagation": True}
     assert stages.items() <= result.provenance["settings"].items()
+
+
+def test_a_model_of_format_2_gives_its_own_beliefs_whatever_the_scans_clarity():
+    with np.load(FIXTURES / "model-2.npz") as stored:
+        old = Perceptron(stored["belief.hidden"], stored["belief.output"])
+    cues = np.random.default_rng(0).normal(size=(20, len(old.hidden)))
+    np.testing.assert_allclose(read_model(FIXTURES / "model-2.npz").belief(cues), old(cues[:, :-1]))
 
 
 def test_stored_corrections_still_hold_and_can_be_undone():

@@ -49,6 +49,15 @@ def test_a_bundle_of_thin_tubes_is_not_taken_for_a_wide_one():
     assert smooth_branches(bundle).radius_mm.max() < 1.5
 
 
+def test_nor_is_the_faint_halo_between_them():
+    ring = [(3 * np.cos(turn), 3 * np.sin(turn)) for turn in np.arange(4) * np.pi / 2]
+    box = (-18, -18, -26), (18, 18, 26)
+    halo = ((0, 0, -14), (0, 0, 14), 4.0, 0.2)
+    bundle = tubes([*(((x, y, -20), (x, y, 20), 1.0) for x, y in ring), halo], *box)
+    assert smooth_branches(bundle).radius_mm.max() < 2
+    assert smooth_branches(tubes([halo], *box)).radius_mm.max() > 3.5
+
+
 def test_an_empty_image_has_no_nodes():
     assert smooth_branches(tubes([], (0, 0, 0), (9, 9, 9))).mean.shape == (0, 7)
 

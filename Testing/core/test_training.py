@@ -150,6 +150,10 @@ def test_the_threshold_search_reaches_a_minimum_anywhere(best):
     assert descend(range(7), lambda choice: abs(choice - best)) == best
 
 
+def test_the_threshold_search_crosses_level_ground():
+    assert descend(range(7), [5, 5, 5, 5, 5, 4, 6].__getitem__) == 5
+
+
 def test_unmatched_names_are_reported(folders, tmp_path):
     scans, masks = folders
     with pytest.raises(airway_mfn.InputError, match="no mask for Case 1"):

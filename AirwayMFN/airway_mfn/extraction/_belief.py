@@ -17,17 +17,20 @@ from airway_mfn.inference._belief_propagation import Polytree
 from airway_mfn.inference._graph import RootedTree
 from airway_mfn.inference._perceptron import Perceptron
 
-BELIEF_CUES = NODE_CUES + EDGE_CUES + 8
+BELIEF_CUES = NODE_CUES + EDGE_CUES + 9
 
 # Log odds against bridging through tissue to air that leads to no lung: mostly the oesophagus,
 # which the few training scans show too seldom for this to be learned.
 _DEAD_END = 6.0
+# The same against a bridge through the wall of a central airway to nothing but twigs.
+_CENTRAL_MM = 3.5
 # Log odds for a wide, walled airway with a segment's worth of tree behind it. Training never
 # needs so much, but without it a blotchy trachea or a long plug can outweigh a whole lung.
 _FEEDS_LUNG, _SEGMENT_NODES, _BRONCHUS_MM = 2.0, 30, 1.8
 _WALLED_HU = 200.0
 # Log odds against a wide node with neither wall nor air: the classifier can fire on plain lung.
 _UNWALLED, _UNWALLED_HU, _LUMEN_HU = 4.0, 100.0, -945.0
+_THIN_MM = 1.3
 
 
 def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -> Array:
@@ -49,16 +52,30 @@ def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -
         np.minimum(gaps_on_the_way(evidence, tree), 4) / 2,
         evidence.node_cues[parent, 0],
         np.log1p(np.minimum(_lung_nodes_beyond(evidence, tree), 30)) / 2 - 1,
+        np.full(len(radius), _clarity(evidence)),
     ]
     return np.column_stack(cues)[tree.order].astype(np.float32)
+
+
+def _clarity(evidence: Evidence) -> float:
+    """How sure the classifier is of the thin airways that it joins to the trachea unaided.
+
+    Noise and thick slices dim them all. A faint branch then counts for more than in a clear scan.
+    """
+    thin = evidence.pieces.holds_trachea & (evidence.graph.nodes.radius_mm < _THIN_MM)
+    if not thin.any():
+        return 0.0
+    return float(np.clip(3 * (np.median(evidence.node_cues[thin, 0]) - 0.7), -1.5, 1.5))
 
 
 def anatomy_terms(evidence: Evidence, tree: RootedTree) -> Array:
     """What anatomy adds to the learned link and likelihood: (nodes, 2), in the tree's order."""
     piece, in_lung = evidence.pieces.label, _lung_nodes_beyond(evidence, tree)
-    dead_end = (piece != piece[tree.parent]) & (in_lung == 0)
-    dead_end &= (evidence.pieces.width_mm > 1.5) & evidence.crosses_tissue[tree.edge]
-    is_wide = evidence.graph.nodes.radius_mm > _BRONCHUS_MM
+    radius = evidence.graph.nodes.radius_mm
+    is_wide = radius > _BRONCHUS_MM
+    dead_end = (in_lung == 0) & (evidence.pieces.width_mm > 1.5)
+    dead_end |= (radius[tree.parent] > _CENTRAL_MM) & (tree.subtree_sums(is_wide) == 0)
+    dead_end &= (piece != piece[tree.parent]) & evidence.crosses_tissue[tree.edge]
     centre_hu, least_hu, usual_hu = densities_hu(evidence.node_cues)
     feeds_lung = (in_lung >= _SEGMENT_NODES) & (least_hu > _WALLED_HU) & is_wide
     unwalled = (usual_hu < _UNWALLED_HU) & (centre_hu > _LUMEN_HU) & is_wide

@@ -24,6 +24,9 @@ _MIN_ROUNDNESS = 0.2
 _MAX_OFFSET_VOXELS = 0.85
 # At a coarse scale a bundle of thin tubes looks like one wide tube, but a half-empty one.
 _MIN_FILL = 0.65
+_BUNDLE_MM = 1.7
+_CUBE = np.array(list(np.ndindex(5, 5, 5))) / 2 - 1
+_BALL = 0.9 * _CUBE[np.linalg.norm(_CUBE, axis=1) <= 1]
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,18 @@ def find_blobs(image: Volume, *, threshold: float, min_gap_mm: float) -> Blobs:
     rows = np.concatenate(found)
     centre = image.sample(rows[:, :3])
     rows = rows[(centre > threshold) & (rows[:, 8] > _MIN_FILL * centre)]
+    rows = rows[~_is_between_tubes(image, rows[:, :3], rows[:, 3])]
     rows = rows[strongest_apart(rows[:, :3], np.maximum(0.9 * rows[:, 3], min_gap_mm), rows[:, 7])]
     return Blobs(rows[:, :3], rows[:, 3], rows[:, 4:7], image.sample(rows[:, :3]).astype(float))
+
+
+def _is_between_tubes(image: Volume, position_mm: Array, radius_mm: Array) -> Array:
+    """A bundle centred on the faint halo of its tubes is brighter within than at its centre."""
+    centre = image.sample(position_mm)
+    between = (radius_mm > _BUNDLE_MM) & (centre < _MIN_FILL)
+    within = image.sample(position_mm[between, None] + radius_mm[between, None, None] * _BALL)
+    between[between] = centre[between] < _MIN_FILL * within.max(axis=1)
+    return between
 
 
 def _halved(image: Volume) -> Volume:

@@ -27,7 +27,7 @@ from airway_mfn.io._archive import read_archive, read_content, write_archive
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "default.npz"
 
 _KIND = "model"
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 
 
 def write_model(path: Path, model: Model) -> None:
@@ -72,7 +72,11 @@ def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     classifier, mfn = VoxelClassifier(), MeanFieldNetwork(FEATURES)
     networks = nn.ModuleDict({"classifier": classifier, "mfn": mfn})
     extended, belief, wall = None, None, None
-    if int(header["format_version"]) > 1:
+    version = int(header["format_version"])
+    if version == 2:
+        # Its beliefs take no account of the last cue, the scan's clarity.
+        arrays["belief.hidden"] = np.insert(arrays["belief.hidden"], -1, 0, axis=0)
+    if version > 1:
         networks["extended"] = extended = extended_network()
         belief = _take_perceptron(arrays, "belief", BELIEF_CUES, 2)
         wall = _take_wall(arrays, KernelWidths(**header["crf_widths"]))

@@ -20,7 +20,7 @@ from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.learning._fit_mfn import LabelledGraph
 from airway_mfn.learning._trainable import TrainablePerceptron, random_perceptron
 
-_UNITS = 10
+_UNITS = 24
 _RATE = 0.03
 _DECAY = 1e-4
 # Holds each node's likelihood ratio near 1: along a false limb they multiply up to certainty.

@@ -57,14 +57,16 @@ def tune_threshold(
 
 
 def descend(choices: Sequence[float], error: Callable[[float], float]) -> float:
-    """Walk downhill from the middle choice until both neighbours are worse."""
+    """Walk downhill from the middle choice, and upwards across level ground too.
+
+    Smoothing's lower thresholds can all add nothing, though a higher one would help.
+    """
     error = functools.cache(error)
     place = choices.index(_middle(choices))
-    for step in (-1, 1):
-        while 0 <= place + step < len(choices) and error(choices[place + step]) < error(
-            choices[place]
-        ):
-            place += step
+    while place > 0 and error(choices[place - 1]) < error(choices[place]):
+        place -= 1
+    while place + 1 < len(choices) and error(choices[place + 1]) <= error(choices[place]):
+        place += 1
     return choices[place]
 
 
