@@ -16,6 +16,7 @@ from airway_mfn._volume import (
     WORKING_SPACING_MM,
     Array,
     Volume,
+    bounding_box,
     box_corners,
     continuous_indices,
     resample,
@@ -61,7 +62,11 @@ class Batch:
 
 
 def patch_source(case: Case) -> PatchSource:
+    # Cropped to the labels, so that many scans fit in memory.
     lumen = case.reference.lumen
+    labelled = lumen.values.copy()
+    labelled[lumen.nearest_voxels(case.reference.unsure_mm)] = True
+    lumen = lumen.crop(bounding_box(labelled, margin=3))
     centerline = np.zeros_like(lumen.values)
     centerline[lumen.nearest_voxels(case.reference.skeleton_mm)] = True
     unsure = np.zeros_like(lumen.values)
