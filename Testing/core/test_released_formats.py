@@ -8,6 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 import airway_mfn
+from airway_mfn.extraction._belief import BELIEF_CUES
 from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.io._model_file import read_model
 from shapes import dice, middle, named
@@ -35,6 +36,13 @@ def test_a_model_of_format_2_gives_its_own_beliefs_whatever_the_scans_clarity():
         old = Perceptron(stored["belief.hidden"], stored["belief.output"])
     cues = np.random.default_rng(0).normal(size=(20, len(old.hidden)))
     np.testing.assert_allclose(read_model(FIXTURES / "model-2.npz").belief(cues), old(cues[:, :-1]))
+
+
+def test_a_model_of_format_3_opens_with_its_weights_for_clarity():
+    model = read_model(FIXTURES / "model-3.npz")
+    cues = np.zeros((2, BELIEF_CUES))
+    cues[1, -1] = 1
+    assert np.ptp(model.belief(cues), axis=0).all()
 
 
 def test_stored_corrections_still_hold_and_can_be_undone():
