@@ -1,7 +1,6 @@
 import multiprocessing
 import os
 import time
-from functools import partial
 
 import pytest
 
@@ -10,24 +9,24 @@ from airway_mfn.io._staging import staged_folder
 from airway_mfn.learning._processes import in_processes
 
 
-def write_for_ever(folder, progress):
-    with staged_folder(folder):
+def write_for_ever(folders, progress):
+    with staged_folder(*folders):
         progress("writing", 0.0)
         time.sleep(600)
 
 
-def refuse(_progress):
+def refuse(*_):
     raise InputError("bad mask")
 
 
-def crash(_progress):
+def crash(*_):
     os._exit(9)
 
 
 @pytest.mark.parametrize(("task", "message"), [(refuse, "^bad mask$"), (crash, "status 9")])
 def test_a_failure_is_named_and_stops_the_other_tasks(task, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        in_processes([partial(write_for_ever, tmp_path), task], 2, lambda *_: None)
+        in_processes([write_for_ever, task], [tmp_path], 2, lambda *_: None)
     assert not multiprocessing.active_children()
 
 
@@ -37,5 +36,5 @@ def test_an_interruption_leaves_nothing_half_written(tmp_path):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        in_processes([partial(write_for_ever, tmp_path)], 1, interrupt)
+        in_processes([write_for_ever], [tmp_path], 1, interrupt)
     assert not any(tmp_path.iterdir())

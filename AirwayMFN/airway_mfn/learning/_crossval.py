@@ -67,17 +67,18 @@ def cross_validate(
         folder, {"cases": [c.digest() for c in cases], "folds": groups, **asdict(plan), "note": ""}
     )
     folds = [
-        Fold(number, len(groups), cases, held_out, plan, experiment.variants, folder)
+        Fold(number, len(groups), held_out, plan, experiment.variants, folder)
         for number, held_out in enumerate(groups, start=1)
     ]
     unfinished = [fold for fold in folds if not fold.is_finished]
     jobs = min(experiment.jobs, len(unfinished), thread_count())
     if jobs > 1:
         threads = thread_count() // jobs
-        in_processes([partial(fold.run, device, threads) for fold in unfinished], jobs, progress)
+        tasks = [partial(fold.run, device, threads) for fold in unfinished]
+        in_processes(tasks, cases, jobs, progress)
     else:
         for fold in unfinished:
-            fold.run(device, thread_count(), progress)
+            fold.run(device, thread_count(), cases, progress)
     progress("Writing the report", 0.0)
     trials = {
         variant: {cases[i].name: fold.trial(i, variant) for fold in folds for i in fold.held_out}

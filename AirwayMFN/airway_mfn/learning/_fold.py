@@ -25,11 +25,10 @@ _BASELINES: tuple[Method, ...] = ("smoothing", "region-growing")
 
 @dataclass(frozen=True)
 class Fold:
-    """Fold `number` of `count`. `held_out` are places in `cases`."""
+    """Fold `number` of `count`. `held_out` are places among the cases."""
 
     number: int
     count: int
-    cases: Sequence[Case]
     held_out: Sequence[int]
     plan: TrainingPlan
     variants: tuple[Variant, ...]
@@ -43,7 +42,9 @@ class Fold:
     def is_finished(self) -> bool:
         return self.model_path.exists() and not self._unscored()
 
-    def run(self, device: torch.device, threads: int, progress: Progress) -> None:
+    def run(
+        self, device: torch.device, threads: int, cases: Sequence[Case], progress: Progress
+    ) -> None:
         """Does only what the folder still lacks."""
 
         def report(stage: str, share: float) -> None:
@@ -51,11 +52,11 @@ class Fold:
 
         with computing_on(str(device), threads):
             if not self.model_path.exists():
-                data = TrainingData([c for i, c in enumerate(self.cases) if i not in self.held_out])
+                data = TrainingData([c for i, c in enumerate(cases) if i not in self.held_out])
                 train_model(data, self.plan, self.model_path, device, report, tuned=_BASELINES)
             model = read_model(self.model_path)
             for index, variant in self._unscored():
-                case = self.cases[index]
+                case = cases[index]
                 report(f"Scoring {case.name}, {variant}", 0.0)
                 with naming_case(f"{case.name}, {variant}"):
                     scan = variant_of(case, variant, self.plan.seed)

@@ -12,11 +12,13 @@ from typing import Any
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
 
-Task = Callable[[Progress], None]
+Task = Callable[[Sequence[Any], Progress], None]
 
 
-def in_processes(tasks: Sequence[Task], jobs: int, progress: Progress) -> None:
-    """The first failure, or an interruption, stops them all; a pool would let them run on."""
+def in_processes(
+    tasks: Sequence[Task], items: Sequence[Any], jobs: int, progress: Progress
+) -> None:
+    """Each task gets all `items`. A failure or an interruption stops them all, unlike a pool's."""
     # Forking is unsafe once torch has started its threads.
     context = multiprocessing.get_context("spawn")
     waiting = list(tasks)
@@ -25,12 +27,14 @@ def in_processes(tasks: Sequence[Task], jobs: int, progress: Progress) -> None:
         while waiting or running:
             while waiting and len(running) < jobs:
                 ours, theirs = context.Pipe()
-                process = context.Process(target=_work, args=(theirs,))
+                process = context.Process(target=_work, args=(theirs, len(items)))
                 process.start()
                 running[ours] = process
                 theirs.close()
+                # One by one: pickling them together takes several times their size.
                 with suppress(OSError):
-                    ours.send(waiting.pop(0))
+                    for each in (waiting.pop(0), *items):
+                        ours.send(each)
             for pipe in wait(list(running)):
                 if not _relay(pipe, running[pipe], progress):
                     del running[pipe]
@@ -59,13 +63,14 @@ def _relay(pipe: Any, process: BaseProcess, progress: Progress) -> bool:
     return True
 
 
-def _work(pipe: Connection) -> None:
+def _work(pipe: Connection, count: int) -> None:
     # Ctrl-C is the parent's to handle. Termination unwinds, so half-written files are removed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     # A broken pipe means that the parent has gone.
     with suppress(EOFError, BrokenPipeError):
+        task, *items = (pipe.recv() for _ in range(1 + count))
         try:
-            pipe.recv()(lambda stage, share: pipe.send((stage, share)))
+            task(items, lambda stage, share: pipe.send((stage, share)))
         except (InputError, OSError) as error:
             pipe.send(error)
