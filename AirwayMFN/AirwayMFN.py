@@ -1,17 +1,31 @@
-"""AirwayMFN's entry points for 3D Slicer. For research, not a medical device."""
+"""AirwayMFN's entry points for 3D Slicer. For research, not a medical device.
 
-from typing import Any
+Slicer runs this file at every start, so our packages are imported only when they are first used.
+"""
 
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
 
-from AirwayMFNLib import _selftest, _widget
-from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib._logic import AirwayMFNLogic
-from AirwayMFNLib._parameters import Parameters
-from AirwayMFNLib._result import Result
-from AirwayMFNLib._stages import BayesianSmoothingLogic, MFNInferenceLogic, VoxelClassificationLogic
+if TYPE_CHECKING:
+    from AirwayMFNLib.logic._public import (
+        AirwayMFNLogic,
+        BayesianSmoothingLogic,
+        ExtractionError,
+        MFNInferenceLogic,
+        Parameters,
+        Result,
+        VoxelClassificationLogic,
+    )
 
 __all__ = [
     "AirwayMFN",
@@ -25,6 +39,16 @@ __all__ = [
     "Result",
     "VoxelClassificationLogic",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("AirwayMFNLib.logic._public"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 class AirwayMFN(ScriptedLoadableModule):
@@ -47,10 +71,41 @@ class AirwayMFN(ScriptedLoadableModule):
         )
 
 
-# Slicer and unittest look for these two by name, as classes of this file.
-class AirwayMFNWidget(_widget.Panel):
-    pass
+class AirwayMFNWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        from AirwayMFNLib.panel._panel import Panel
+
+        super().setup()
+        form = slicer.util.loadUI(self.resourcePath("UI/AirwayMFN.ui"))
+        self.layout.addWidget(form)
+        self.ui = slicer.util.childWidgetVariables(form)
+        self._panel = Panel(self.ui)
+        self.logic = self._panel.logic
+
+    def enter(self) -> None:
+        self._panel.enter()
+
+    def exit(self) -> None:
+        self._panel.exit()
+
+    def cleanup(self) -> None:
+        self._panel.cleanup()
+        # Slicer's Reload runs this file anew, cleans up the old widget, and then makes a new one.
+        if sys.modules[__name__].AirwayMFNWidget is not AirwayMFNWidget:
+            for name in list(sys.modules):
+                if name.partition(".")[0] in ("AirwayMFNLib", "airway_mfn"):
+                    del sys.modules[name]
 
 
-class AirwayMFNTest(_selftest.SelfTest):
-    pass
+class AirwayMFNTest(ScriptedLoadableModuleTest):
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear()
+
+    def runTest(self) -> None:
+        self.setUp()
+        self.test_theSimulatedTreeIsFoundAndLinesUpWithTheScan()
+
+    def test_theSimulatedTreeIsFoundAndLinesUpWithTheScan(self) -> None:
+        from AirwayMFNLib.logic._selftest import checkSimulatedChest
+
+        checkSimulatedChest(self)

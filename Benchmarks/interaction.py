@@ -12,8 +12,8 @@ import slicer
 
 from airway_mfn import Extraction
 from AirwayMFN import AirwayMFNLogic
-from AirwayMFNLib._geometry import RAS_LPS
-from AirwayMFNLib._stored import storedTree
+from AirwayMFNLib.nodes._geometry import RAS_LPS
+from AirwayMFNLib.nodes._stored import storedTree
 
 
 def seconds(action: Callable[[], object]) -> str:

@@ -6,9 +6,9 @@ import numpy as np
 import slicer
 
 from airway_mfn import Branch, Tree
-from AirwayMFNLib._curves import addCurves
-from AirwayMFNLib._parameters import Parameters
-from AirwayMFNLib._record import changingScene
+from AirwayMFNLib.nodes._curves import addCurves
+from AirwayMFNLib.nodes._parameters import Parameters
+from AirwayMFNLib.nodes._record import changingScene
 
 CURVES = 300
 LENGTH_MM = 19.0

@@ -11,7 +11,7 @@ import vtk
 
 from airway_mfn.io._images import read_volume
 from AirwayMFN import AirwayMFNLogic, Parameters
-from AirwayMFNLib._geometry import setImage
+from AirwayMFNLib.nodes._geometry import setImage
 
 os.environ["VTK_DEFAULT_OPENGL_WINDOW"] = "vtkOSOpenGLRenderWindow"
 

@@ -1,6 +1,8 @@
 """Run some of the pipeline's stages for Slicer, in its child process."""
 
+import json
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -21,8 +23,14 @@ from airway_mfn.io._result_files import analysis_provenance, result_provenance
 from airway_mfn.learning._comparison import compare_masks
 
 
-def work(folder: Path) -> int:
-    """The exit status. If Slicer removes the folder, the next report of progress ends the work."""
+def serve(lines: Iterable[str]) -> None:
+    """Each line is the JSON of a job's folder. They end when Slicer does."""
+    for line in lines:
+        _work(Path(json.loads(line)))
+
+
+def _work(folder: Path) -> None:
+    """If Slicer removes the folder, the next report of progress ends the process."""
 
     def progress(stage: str, share: float) -> None:
         append_event(folder, stage=stage, share=share)
@@ -30,11 +38,10 @@ def work(folder: Path) -> int:
     append_event(folder, pid=os.getpid())
     try:
         made = _run(read_request(folder), read_data(folder / "given"), progress)
+        write_data(folder / "made", made)
     except InputError as error:
         append_event(folder, error=str(error))
-        return 2
-    write_data(folder / "made", made)
-    return 0
+    append_event(folder, done=True)
 
 
 def _run(request: Request, given: Data, progress: Progress) -> Data:

@@ -10,7 +10,7 @@ from scenes import point_list, save_and_reopen, segmentation_of, snapshot
 
 from airway_mfn.io._exchange import read_events
 from AirwayMFN import AirwayMFNWidget, Parameters
-from AirwayMFNLib._controls import SELECTORS
+from AirwayMFNLib.panel._controls import SELECTORS
 from mrml_runtime import pythonqt
 from shapes import middle, named
 

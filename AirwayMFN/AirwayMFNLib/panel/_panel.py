@@ -9,19 +9,19 @@ import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
-from AirwayMFNLib._controls import SELECTORS, Controls
-from AirwayMFNLib._curves import showGenerations
+from AirwayMFNLib.panel._controls import SELECTORS, Controls
+from AirwayMFNLib.nodes._curves import showGenerations
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib._job import Job
-from AirwayMFNLib._logic import AirwayMFNLogic
-from AirwayMFNLib._parameters import Node, Parameters, readParameters, writeParameters
-from AirwayMFNLib._record import findRecord, referenced
-from AirwayMFNLib._result import Outputs, Result
-from AirwayMFNLib._stored import hasTree
-from AirwayMFNLib._tree_panel import TreePanel
+from AirwayMFNLib.process._job import Job
+from AirwayMFNLib.process._worker import stopIdleWorker
+from AirwayMFNLib.logic._logic import AirwayMFNLogic
+from AirwayMFNLib.nodes._parameters import Node, Parameters, readParameters, writeParameters
+from AirwayMFNLib.nodes._record import findRecord, referenced
+from AirwayMFNLib.nodes._result import Outputs, Result
+from AirwayMFNLib.nodes._stored import hasTree
+from AirwayMFNLib.panel._tree_panel import TreePanel
 
 _POLL_MILLISECONDS = 100
 
@@ -40,21 +40,22 @@ def _translatedStage(stage: str) -> str:
     }.get(stage, stage)
 
 
-class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
-    def __init__(self, parent: Any = None) -> None:
-        # Without a parent the base class calls setup at once, so it comes last.
-        VTKObservationMixin.__init__(self)
-        self.logic = AirwayMFNLogic()
+def _releaseOthersOutputs(settings: Node) -> None:
+    """Or this scan's result would overwrite the last one's."""
+    for name, role in (("outputSegmentation", "segmentation"), ("outputTable", "branches")):
+        output = settings.GetNodeReference(name)
+        record = output and findRecord(output, role)
+        if record and record.GetNodeReference("source") != settings.GetNodeReference("inputVolume"):
+            settings.SetNodeReferenceID(name, None)
+
+
+class Panel(VTKObservationMixin):
+    def __init__(self, ui: Any) -> None:
+        super().__init__()
+        self.ui, self.logic = ui, AirwayMFNLogic()
         self._node: Node | None = None
         self._job: Job[Any] | None = None
         self._onDone: Callable[[Any], None] = self._showResult
-        ScriptedLoadableModuleWidget.__init__(self, parent)
-
-    def setup(self) -> None:
-        ScriptedLoadableModuleWidget.setup(self)
-        form = slicer.util.loadUI(self.resourcePath("UI/AirwayMFN.ui"))
-        self.layout.addWidget(form)
-        self.ui = slicer.util.childWidgetVariables(form)
         self._controls = Controls(self.ui, self._onEdited)
         self._treePanel = TreePanel(self.ui, self.logic, self._run, self._showChange)
         self.ui.placeTrachea.setMRMLScene(slicer.mrmlScene)
@@ -65,7 +66,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.ui.tissuesButton.connect("clicked()", self._segmentTissues)
         # Dragging the slider sends many values, and only the last needs drawing.
         self._pruneTimer = qt.QTimer()
-        self._pruneTimer.singleShot, self._pruneTimer.interval = True, _POLL_MILLISECONDS
+        self._pruneTimer.setSingleShot(True)
+        self._pruneTimer.interval = _POLL_MILLISECONDS
         self._pruneTimer.connect("timeout()", self._prune)
         self._timer = qt.QTimer()
         self._timer.interval = _POLL_MILLISECONDS
@@ -85,6 +87,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def cleanup(self) -> None:
         self._cancel()
         self.removeObservers()
+        stopIdleWorker()
 
     def _attach(self, *_event: object) -> None:
         self.removeObservers(self._refresh)
@@ -106,12 +109,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if self._node is None:
             return
         with self._reportingErrors(), slicer.util.NodeModify(self._node):
-            before = self._node.GetNodeReference("inputVolume")
             self._controls.store(name, self._node)
-            if before and before != self._node.GetNodeReference("inputVolume"):
-                # Or the next scan's result would overwrite this one's table.
-                for output in ("outputSegmentation", "outputTable"):
-                    self._node.SetNodeReferenceID(output, None)
+            if name == "inputVolume":
+                self._treePanel.picker.cancel()
+                _releaseOthersOutputs(self._node)
         if name == "sensitivity":
             self._pruneTimer.start()
 
@@ -190,7 +191,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         job = self._job
         if job is None:
             return
-        if job.running:
+        if not job.advance():
             stage, share = job.progress()
             self.ui.statusLabel.text = _translatedStage(stage)
             # A stage that reports no share gets a moving bar.

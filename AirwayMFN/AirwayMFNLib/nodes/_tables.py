@@ -15,8 +15,8 @@ from airway_mfn.anatomy._tree import mean_radius_mm
 from airway_mfn.inference._tracking import Nodes
 from airway_mfn.io._tables import why_empty
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib._geometry import RAS_LPS
-from AirwayMFNLib._parameters import Node
+from AirwayMFNLib.nodes._geometry import RAS_LPS
+from AirwayMFNLib.nodes._parameters import Node
 
 _STATE = ("R", "A", "S", "Radius", "DirectionR", "DirectionA", "DirectionS")
 _NODE_COLUMNS = (*_STATE, *(f"Variance{name}" for name in _STATE), "Track", "Score")

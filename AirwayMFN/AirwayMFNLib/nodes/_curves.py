@@ -11,9 +11,9 @@ from airway_mfn._volume import Array
 from airway_mfn.anatomy._routes import Route, describe_route
 from airway_mfn.anatomy._tree import Branch, Tree, along_polyline, arc_lengths, evenly_spaced
 from airway_mfn.io._slicer_files import curve_name, route_name
-from AirwayMFNLib._geometry import RAS_LPS
-from AirwayMFNLib._parameters import Node
-from AirwayMFNLib._record import SceneChange
+from AirwayMFNLib.nodes._geometry import RAS_LPS
+from AirwayMFNLib.nodes._parameters import Node
+from AirwayMFNLib.nodes._record import SceneChange
 
 _SAMPLING_MM = 1.0
 _LINE_MM = 0.6

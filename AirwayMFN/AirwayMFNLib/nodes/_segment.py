@@ -13,9 +13,9 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from airway_mfn._volume import Array, bounding_box
 from airway_mfn.io._slicer_files import AIRWAY_SEGMENTS, Segment
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib._geometry import ijkToRas
-from AirwayMFNLib._parameters import Node
-from AirwayMFNLib._record import SceneChange, findRecord
+from AirwayMFNLib.nodes._geometry import ijkToRas
+from AirwayMFNLib.nodes._parameters import Node
+from AirwayMFNLib.nodes._record import SceneChange, findRecord
 
 # Slicer's default of 0.5 shrinks the thinnest branches to threads.
 _SURFACE_SMOOTHING = "0.25"

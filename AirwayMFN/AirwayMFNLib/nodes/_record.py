@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import slicer
 from slicer.i18n import tr as _
 
-from AirwayMFNLib._parameters import FORMAT_VERSION, Node, checkVersion
+from AirwayMFNLib.nodes._parameters import FORMAT_VERSION, Node, checkVersion
 
 _KIND = "AirwayMFNResult"
 _FOLDER_UID = "AirwayMFN"

@@ -15,18 +15,17 @@ from airway_mfn.io._exchange import Data, Request
 from airway_mfn.io._slicer_files import territory_segments
 from airway_mfn.io._staging import check_writable
 from airway_mfn.learning._metrics import Scores
-from AirwayMFNLib._curves import addRoute
+from AirwayMFNLib.nodes._curves import addRoute
 from AirwayMFNLib._errors import ExtractionError, coreErrors
-from AirwayMFNLib._focus import focusOn
-from AirwayMFNLib._geometry import localPoint
-from AirwayMFNLib._given_segment import startAnalysis, startComparison
-from AirwayMFNLib._install import ensureInstalled
-from AirwayMFNLib._job import Job
-from AirwayMFNLib._parameters import Node
-from AirwayMFNLib._record import changingScene
-from AirwayMFNLib._result import Result, republish
-from AirwayMFNLib._segment import addSplit, checkUnedited
-from AirwayMFNLib._stored import storedTree
+from AirwayMFNLib.nodes._focus import focusOn
+from AirwayMFNLib.nodes._geometry import localPoint
+from AirwayMFNLib.logic._given_segment import startAnalysis, startComparison
+from AirwayMFNLib.process._job import Job
+from AirwayMFNLib.nodes._parameters import Node
+from AirwayMFNLib.nodes._record import changingScene
+from AirwayMFNLib.nodes._result import Result, republish
+from AirwayMFNLib.nodes._segment import addSplit, checkUnedited
+from AirwayMFNLib.nodes._stored import storedTree
 
 
 class TreeTools:
@@ -117,7 +116,6 @@ def startExport(
     with coreErrors(), changingScene(volume) as change:
         check_writable(Path(folder))
         checkUnedited(change.record)
-    ensureInstalled()
     options = {"folder": str(Path(folder).absolute()), "open_outlets": openOutlets}
     given = Data(findings=tree._findings, facts=tree.provenance)
     request = Request(("export",), DEFAULTS, "", "cpu", None, options)

@@ -12,13 +12,12 @@ from airway_mfn._settings import Settings
 from airway_mfn._volume import WORKING_SPACING_MM, Volume, bounds_mm, resample
 from airway_mfn.io._exchange import Data, Request, Stage
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib._geometry import checkVolume, imageOf, roiMatrix, setImage, tracheaPoint
-from AirwayMFNLib._install import ensureInstalled
-from AirwayMFNLib._job import Job, Outcome
-from AirwayMFNLib._parameters import Node, Parameters, coreSettings
-from AirwayMFNLib._record import SceneChange, changingScene, findRecord
-from AirwayMFNLib._result import Outputs, Result, publishResult
-from AirwayMFNLib._tables import fillNodeTable, nodesOf
+from AirwayMFNLib.nodes._geometry import checkVolume, imageOf, roiMatrix, setImage, tracheaPoint
+from AirwayMFNLib.process._job import Job, Outcome
+from AirwayMFNLib.nodes._parameters import Node, Parameters, coreSettings
+from AirwayMFNLib.nodes._record import SceneChange, changingScene, findRecord
+from AirwayMFNLib.nodes._result import Outputs, Result, publishResult
+from AirwayMFNLib.nodes._tables import fillNodeTable, nodesOf
 
 
 def settingsFor(
@@ -41,7 +40,6 @@ def startStages(
         with changingScene(source) as change:
             return publish(change, made)
 
-    ensureInstalled()
     model, threads = str(parameters.model), parameters.threads or None
     return Job(Request(stages, settings, model, parameters.device, threads), given, publishWhole)
 

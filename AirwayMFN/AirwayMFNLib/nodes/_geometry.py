@@ -13,7 +13,7 @@ from slicer.i18n import tr as _
 
 from airway_mfn._volume import Array, checked_point, index_to_patient
 from AirwayMFNLib._errors import ExtractionError, coreErrors
-from AirwayMFNLib._parameters import Node
+from AirwayMFNLib.nodes._parameters import Node
 
 # Its own inverse.
 RAS_LPS = np.array([-1.0, -1.0, 1.0])

@@ -5,8 +5,8 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
 from airway_mfn._volume import Array
-from AirwayMFNLib._geometry import RAS_LPS
-from AirwayMFNLib._parameters import Node
+from AirwayMFNLib.nodes._geometry import RAS_LPS
+from AirwayMFNLib.nodes._parameters import Node
 
 # True, false and missed, as in the paper.
 _KIND_COLOURS = np.array([(255, 220, 0), (255, 30, 30), (40, 90, 255)], np.uint8)

@@ -9,11 +9,11 @@ from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy._routes import path_to
 from airway_mfn.anatomy._tree import arc_lengths
 from airway_mfn.io._slicer_files import curve_name
-from AirwayMFNLib._curves import highlight
-from AirwayMFNLib._geometry import worldPoint
-from AirwayMFNLib._parameters import Node
-from AirwayMFNLib._record import changingScene, referenced
-from AirwayMFNLib._tables import fillRows
+from AirwayMFNLib.nodes._curves import highlight
+from AirwayMFNLib.nodes._geometry import worldPoint
+from AirwayMFNLib.nodes._parameters import Node
+from AirwayMFNLib.nodes._record import changingScene, referenced
+from AirwayMFNLib.nodes._tables import fillRows
 
 
 def focusOn(volume: Node, outcome: Outcome, branchId: int) -> Node:

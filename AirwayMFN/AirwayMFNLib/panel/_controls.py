@@ -10,7 +10,7 @@ from typing import Any
 import slicer
 
 from airway_mfn._settings import LUMENS, METHODS, NETWORKS, RANGES, WALLS
-from AirwayMFNLib._parameters import CORE_NAMES, Node, Parameters, readParameters, writeParameters
+from AirwayMFNLib.nodes._parameters import CORE_NAMES, Node, Parameters, readParameters, writeParameters
 
 SELECTORS = ("inputVolume", "tracheaPoint", "roi", "outputSegmentation", "outputTable")
 
@@ -66,7 +66,10 @@ class Controls:
     def store(self, name: str, node: Node) -> None:
         stored, control = readParameters(node), getattr(self._ui, name)
         if name in SELECTORS:
-            node.SetNodeReferenceID(name, control.currentNodeID or None)
+            # A selector whose node is deleted moves to a neighbour, which the user never chose.
+            before = node.GetNodeReference(name)
+            isChoice = before is None or before in control.nodes()
+            node.SetNodeReferenceID(name, (isChoice and control.currentNodeID) or None)
         else:
             value = getattr(control, _BINDINGS[name][0])
             edit: dict[str, Any] = {name: _CHOICES[name][value] if name in _CHOICES else value}

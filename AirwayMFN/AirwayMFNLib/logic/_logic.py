@@ -12,20 +12,20 @@ from airway_mfn.extraction._tissue_classes import label_tissues
 from airway_mfn.io._exchange import Data, Stage
 from airway_mfn.io._slicer_files import tissue_segments
 from AirwayMFNLib._errors import ExtractionError, coreErrors
-from AirwayMFNLib._geometry import checkVolume, ijkToRas, imageOf
-from AirwayMFNLib._job import Job
-from AirwayMFNLib._parameters import Node, Parameters
-from AirwayMFNLib._record import SceneChange, changingScene
-from AirwayMFNLib._result import Outputs, Result, publishResult
-from AirwayMFNLib._segment import addSplit, checkSegmentation
-from AirwayMFNLib._stages import (
+from AirwayMFNLib.nodes._geometry import checkVolume, ijkToRas, imageOf
+from AirwayMFNLib.process._job import Job
+from AirwayMFNLib.nodes._parameters import Node, Parameters
+from AirwayMFNLib.nodes._record import SceneChange, changingScene
+from AirwayMFNLib.nodes._result import Outputs, Result, publishResult
+from AirwayMFNLib.nodes._segment import addSplit, checkSegmentation
+from AirwayMFNLib.logic._stages import (
     BayesianSmoothingLogic,
     MFNInferenceLogic,
     VoxelClassificationLogic,
     settingsFor,
     startStages,
 )
-from AirwayMFNLib._tree_tools import TreeTools
+from AirwayMFNLib.logic._tree_tools import TreeTools
 
 
 @dataclass(frozen=True)

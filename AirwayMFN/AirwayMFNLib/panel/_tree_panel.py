@@ -15,13 +15,13 @@ from airway_mfn.anatomy._atlas import NAMES
 from airway_mfn.anatomy._routes import describe_route
 from airway_mfn.learning._metrics import Scores
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib._given_segment import startAnalysis, startComparison
-from AirwayMFNLib._job import Job
-from AirwayMFNLib._parameters import Node
-from AirwayMFNLib._picker import PointPicker
-from AirwayMFNLib._result import Result
-from AirwayMFNLib._stored import hasTree, storedTree
-from AirwayMFNLib._tree_tools import TreeTools, startExport
+from AirwayMFNLib.logic._given_segment import startAnalysis, startComparison
+from AirwayMFNLib.process._job import Job
+from AirwayMFNLib.nodes._parameters import Node
+from AirwayMFNLib.panel._picker import PointPicker
+from AirwayMFNLib.nodes._result import Result
+from AirwayMFNLib.nodes._stored import hasTree, storedTree
+from AirwayMFNLib.logic._tree_tools import TreeTools, startExport
 
 Runner = Callable[[Callable[[], Job[Any]], Callable[[Any], None]], None]
 """Starts a job, shows its progress, and hands on its outcome."""
@@ -34,7 +34,7 @@ class TreePanel:
         self._ui, self._tools, self._run, self._showResult = ui, tools, run, showResult
         self._listed: Extraction | None = None
         self._segmentIds: list[str] = []
-        self.picker = PointPicker()
+        self.picker = PointPicker(ui.statusLabel.clear)
         ui.branchName.addItems(["", *NAMES])
         ui.branchList.columnCount = 5
         ui.branchList.setHorizontalHeaderLabels(
@@ -49,7 +49,7 @@ class TreePanel:
             (ui.renameButton, self._rename),
             (ui.undoButton, lambda: self._change(tools.undoCorrection)),
             (ui.plotButton, self._plot),
-            (ui.routeButton, lambda: self.picker.pick(_("Target"), self._route)),
+            (ui.routeButton, lambda: self._pick(_("Target"), self._route)),
             (ui.splitButton, self._split),
             (ui.exportButton, self._export),
             (ui.analyzeButton, lambda: run(lambda: startAnalysis(*self._given()), showResult)),
@@ -130,8 +130,11 @@ class TreePanel:
                 slicer.modules.plots.logic().ShowChartInLayout(chart)
 
     def _atClick(self, label: str, correct: Callable[[Node, Sequence[float]], Result]) -> None:
-        self._ui.statusLabel.text = _("Click in a slice or in the 3D view.")
-        self.picker.pick(label, lambda point: self._change(lambda volume: correct(volume, point)))
+        self._pick(label, lambda point: self._change(lambda volume: correct(volume, point)))
+
+    def _pick(self, label: str, onPicked: Callable[[Sequence[float]], None]) -> None:
+        self.picker.pick(label, onPicked)
+        self._ui.statusLabel.text = _("Click in a slice or in the 3D view. Right-click to stop.")
 
     def _rename(self) -> None:
         name = self._ui.branchName.currentText

@@ -13,9 +13,9 @@ from airway_mfn.anatomy._corrections import Correction
 from airway_mfn.io._candidates_file import pack_findings, unpack_findings
 from airway_mfn.io._stored_result import corrections_in
 from AirwayMFNLib._errors import ExtractionError, coreErrors
-from AirwayMFNLib._geometry import checkVolume, ijkToRas
-from AirwayMFNLib._parameters import Node
-from AirwayMFNLib._record import findRecord
+from AirwayMFNLib.nodes._geometry import checkVolume, ijkToRas
+from AirwayMFNLib.nodes._parameters import Node
+from AirwayMFNLib.nodes._record import findRecord
 
 # The last result read or stored, by what its record holds. Replaying corrections takes time.
 _recent: dict[tuple[str, str], Extraction] = {}

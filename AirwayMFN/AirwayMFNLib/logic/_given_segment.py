@@ -15,16 +15,15 @@ from airway_mfn._volume import image_on
 from airway_mfn.io._exchange import Data, Request
 from airway_mfn.learning._metrics import Scores
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib._geometry import checkVolume, imageFrom, imageOf, setImage
-from AirwayMFNLib._graph_model import fillComparisonModel
-from AirwayMFNLib._install import ensureInstalled
-from AirwayMFNLib._job import Job
-from AirwayMFNLib._parameters import Node, Parameters
-from AirwayMFNLib._record import changingScene, findRecord
-from AirwayMFNLib._result import Outputs, Result, publishTree
-from AirwayMFNLib._segment import ownSegmentIds
-from AirwayMFNLib._stored import earlierCorrections
-from AirwayMFNLib._tables import fillRows
+from AirwayMFNLib.nodes._geometry import checkVolume, imageFrom, imageOf, setImage
+from AirwayMFNLib.nodes._graph_model import fillComparisonModel
+from AirwayMFNLib.process._job import Job
+from AirwayMFNLib.nodes._parameters import Node, Parameters
+from AirwayMFNLib.nodes._record import changingScene, findRecord
+from AirwayMFNLib.nodes._result import Outputs, Result, publishTree
+from AirwayMFNLib.nodes._segment import ownSegmentIds
+from AirwayMFNLib.nodes._stored import earlierCorrections
+from AirwayMFNLib.nodes._tables import fillRows
 
 
 def startAnalysis(volume: Node | None, segmentation: Node, segmentId: str) -> Job[Result]:
@@ -55,7 +54,6 @@ def startAnalysis(volume: Node | None, segmentation: Node, segmentId: str) -> Jo
                 change, extraction, shown, Outputs(), isNew=True, keepSegments=isOurs
             )
 
-    ensureInstalled()
     return Job(Request(("analysis",), DEFAULTS, "", "cpu", None), given, publish)
 
 
@@ -83,7 +81,6 @@ def startComparison(volume: Node, segmentation: Node, segmentId: str) -> Job[Sco
             change.replace("comparison", [table, model])
         return scores
 
-    ensureInstalled()
     return Job(Request(("comparison",), DEFAULTS, "", "cpu", None), given, publish)
 
 

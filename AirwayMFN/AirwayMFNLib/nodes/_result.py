@@ -6,19 +6,19 @@ from airway_mfn._extraction import Extraction, extraction_of, with_corrections
 from airway_mfn.anatomy._summary import summary_rows
 from airway_mfn.anatomy._tree import Tree
 from airway_mfn.io._exchange import Data
-from AirwayMFNLib._curves import addCurves
-from AirwayMFNLib._graph_model import fillGraphModel
-from AirwayMFNLib._parameters import Node, Parameters
-from AirwayMFNLib._record import SceneChange, changingScene
-from AirwayMFNLib._segment import (
+from AirwayMFNLib.nodes._curves import addCurves
+from AirwayMFNLib.nodes._graph_model import fillGraphModel
+from AirwayMFNLib.nodes._parameters import Node, Parameters
+from AirwayMFNLib.nodes._record import SceneChange, changingScene
+from AirwayMFNLib.nodes._segment import (
     checkSegmentation,
     checkUnedited,
     noteAsCurrent,
     ownSegmentIds,
     setSegments,
 )
-from AirwayMFNLib._stored import earlierCorrections, store
-from AirwayMFNLib._tables import fillBranchTable, fillRows
+from AirwayMFNLib.nodes._stored import earlierCorrections, store
+from AirwayMFNLib.nodes._tables import fillBranchTable, fillRows
 
 
 @dataclass(frozen=True, kw_only=True)

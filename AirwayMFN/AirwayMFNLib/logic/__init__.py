@@ -1,0 +1,1 @@
+"""The console interface: everything that the panel does, without widgets."""

@@ -1,0 +1,1 @@
+"""Trees, images and settings, to and from MRML nodes."""

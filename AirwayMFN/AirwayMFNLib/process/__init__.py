@@ -1,0 +1,1 @@
+"""Child processes: the one that does the work, and the installer."""

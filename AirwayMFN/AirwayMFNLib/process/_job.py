@@ -1,0 +1,126 @@
+"""One piece of work for the child process, after any installation that it needs."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import slicer
+from slicer.i18n import tr as _
+
+from airway_mfn._progress import Progress
+from airway_mfn.io._exchange import Data, Request, read_data, read_events, write_data, write_request
+from AirwayMFNLib._errors import ExtractionError
+from AirwayMFNLib.process._installation import Installation, startInstallation
+from AirwayMFNLib.process._worker import Worker, keepWorker, takeWorker
+
+Outcome = TypeVar("Outcome")
+
+_POLL_SECONDS = 0.05
+
+
+class Job(Generic[Outcome]):
+    """Nothing reaches the scene until `finish`, which hands the child's data to `publish`."""
+
+    def __init__(self, request: Request, given: Data, publish: Callable[[Data], Outcome]) -> None:
+        self._publish = publish
+        self._failure: ExtractionError | None = None
+        self._installation: Installation | None = None
+        self._worker: Worker | None = None
+        self._folder = Path(tempfile.mkdtemp(prefix="AirwayMFN-", dir=slicer.app.temporaryPath))
+        scene = slicer.mrmlScene
+        self._observer = scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel())
+        with self._endingOnFailure():
+            write_request(self._folder, request)
+            write_data(self._folder / "given", given)
+            self._installation = startInstallation()
+
+    def advance(self) -> bool:
+        """Start the next step if it is due. Returns whether the job is ready to `finish`."""
+        with self._endingOnFailure():
+            if self._failure is None and self._worker is None and self._isInstalled():
+                self._worker = takeWorker()
+                self._worker.give(self._folder)
+        if self._worker is None:
+            return self._failure is not None
+        return self._worker.status is not None or "done" in read_events(self._folder)
+
+    def progress(self) -> tuple[str, float]:
+        if self._installation is not None:
+            return self._installation.progress()
+        events = read_events(self._folder)
+        return events.get("stage", "Starting"), events.get("share", 0.0)
+
+    def cancel(self) -> None:
+        self._failure = ExtractionError(_("Cancelled."))
+        self._cleanUp()
+
+    def finish(self) -> Outcome:
+        """Call once, when `advance` says so."""
+        try:
+            made = self._made()
+        finally:
+            self._cleanUp()
+        return self._publish(made)
+
+    def wait(self, progress: Progress | None) -> Outcome:
+        """Block until done, keeping the application responsive."""
+        try:
+            while not self.advance():
+                if progress:
+                    progress(*self.progress())
+                slicer.app.processEvents()
+                time.sleep(_POLL_SECONDS)
+        except BaseException:
+            self.cancel()
+            raise
+        return self.finish()
+
+    def _isInstalled(self) -> bool:
+        if self._installation is not None and self._installation.advance():
+            self._installation.cleanUp()
+            self._installation = None
+        return self._installation is None
+
+    def _made(self) -> Data:
+        if self._failure is not None:
+            raise self._failure
+        assert self._worker is not None
+        events = read_events(self._folder)
+        if "done" not in events:
+            raise ExtractionError(
+                _(
+                    "The work stopped unexpectedly (status {status}). If memory ran out, close "
+                    "other programs or crop the scan. The application log has the details. {line}"
+                ).format(status=self._worker.status, line=self._worker.lastWords())
+            )
+        keepWorker(self._worker)
+        self._worker = None
+        if message := events.get("error"):
+            raise ExtractionError(message.replace("with --trachea X Y Z", "with a trachea point"))
+        return read_data(self._folder / "made")
+
+    @contextmanager
+    def _endingOnFailure(self) -> Iterator[None]:
+        try:
+            yield
+        except ExtractionError as error:
+            self._failure = error
+        except (OSError, RuntimeError) as error:
+            self._failure = ExtractionError(
+                _("The work could not start: {error}. Check the free space in {folder}.").format(
+                    error=error, folder=self._folder.parent
+                )
+            )
+
+    def _cleanUp(self) -> None:
+        slicer.mrmlScene.RemoveObserver(self._observer)
+        if self._installation is not None:
+            self._installation.cleanUp()
+        if self._worker is not None:
+            self._worker.stop()
+        self._installation = self._worker = None
+        shutil.rmtree(self._folder, ignore_errors=True)

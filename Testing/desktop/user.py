@@ -1,0 +1,189 @@
+"""What a person does in desktop Slicer: load, press, click in a view, wait and look."""
+
+import sys
+import time
+from contextlib import contextmanager
+from functools import cached_property
+
+import ctk
+import numpy as np
+import qt
+import slicer
+import vtk
+from series import write_simulated_series
+
+LAPTOP = (1366, 768)
+_PATIENCE_SECONDS = 1800
+
+
+class User:
+    def __init__(self, folder, ct, pictures):
+        self.folder, self.pictures, self._ct, self._errors = folder, pictures, ct, []
+        slicer.util.mainWindow().showNormal()
+        slicer.util.mainWindow().resize(*LAPTOP)
+
+    @property
+    def ui(self):
+        return slicer.util.getModuleWidget("AirwayMFN").ui
+
+    @property
+    def status(self):
+        return self.ui.statusLabel.text
+
+    @cached_property
+    def series(self):
+        return self._ct or write_simulated_series(self.folder / "dicom")
+
+    @contextmanager
+    def watching_for_errors(self):
+        """Slicer only logs what goes wrong in a slot, an observer or its own code."""
+        log, hook = slicer.app.errorLogModel(), sys.excepthook
+        first, self._errors = log.logEntryCount(), []
+        sys.excepthook = lambda *raised: (self._errors.append(raised[1]), hook(*raised))
+        try:
+            yield
+            self.settle()
+        finally:
+            sys.excepthook = hook
+        logged = [
+            log.logEntryDescription(row)
+            for row in range(first, log.logEntryCount())
+            if log.logEntryData(row, ctk.ctkErrorLogAbstractModel.LogLevelColumn)
+            in ("Error", "Critical")
+        ]
+        assert not logged, logged
+
+    def start_afresh(self):
+        slicer.mrmlScene.Clear()
+        self.use_layout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+        self.open("AirwayMFN")
+
+    def use_layout(self, layout):
+        slicer.app.layoutManager().setLayout(layout)
+        self.settle()
+
+    def open(self, module):
+        slicer.util.selectModule(module)
+        self.settle()
+        return slicer.util.getModuleWidget(module)
+
+    def settle(self, seconds=0.3):
+        end = time.monotonic() + seconds
+        self.wait_until(lambda: time.monotonic() > end)
+
+    def wait_until(self, condition, seconds=_PATIENCE_SECONDS):
+        deadline = time.monotonic() + seconds
+        while True:
+            slicer.app.processEvents()
+            if self._errors:
+                raise self._errors.pop()
+            if condition():
+                return
+            assert time.monotonic() < deadline, f"still waiting; the panel says {self.status!r}"
+            time.sleep(0.02)
+
+    def load_dicom(self):
+        """Import into a database of our own, and load from the DICOM module's browser."""
+        from DICOMLib import DICOMUtils
+
+        browser = self.open("DICOM").browserWidget
+        with DICOMUtils.TemporaryDICOMDatabase(str(self.folder / "database")) as database:
+            browser.dicomBrowser.importDirectory(str(self.series), browser.dicomBrowser.ImportDirectoryAddLink)
+            browser.dicomBrowser.waitForImportFinished()
+            self.settle()
+            browser.dicomBrowser.dicomTableManager().patientsTable().selectFirst()
+            self.settle()
+            self.press(browser.loadButton)
+        self.open("AirwayMFN")
+        return slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")[-1]
+
+    def load_file(self, name="Chest"):
+        path = self.folder / "chest.nrrd"
+        if not path.exists():
+            assert slicer.util.exportNode(volume := self.load_dicom(), str(path))
+            slicer.mrmlScene.RemoveNode(volume)
+        return slicer.util.loadVolume(str(path), {"name": name})
+
+    def press(self, button):
+        assert button.enabled, f"{button.name} is disabled; the panel says {self.status!r}"
+        assert button.visible, f"{button.name} is hidden"
+        button.click()
+        self.settle()
+
+    def finish(self, button):
+        self.press(button)
+        self.wait_until(lambda: not self.ui.cancelButton.enabled)
+        self.settle()
+
+    def apply(self):
+        self.finish(self.ui.applyButton)
+        assert " branches, " in self.status, self.status
+
+    def click_in_slice(self, world, button=qt.Qt.LeftButton):
+        widget = slicer.app.layoutManager().sliceWidget("Red")
+        widget.mrmlSliceNode().JumpSliceByCentering(*world)
+        self.settle()
+        self._click(widget.sliceView(), (0.5, 0.5), button)
+
+    def click_in_3d(self, world, towards):
+        """Looking at the point from the direction `towards`."""
+        view = slicer.app.layoutManager().threeDWidget(0).threeDView()
+        camera = view.cameraNode()
+        camera.SetFocalPoint(*world)
+        camera.SetPosition(*(np.array(world) + 40 * np.array(towards)))
+        camera.ResetClippingRange()
+        view.forceRender()
+        self._click(view, (0.5, 0.5), qt.Qt.LeftButton)
+
+    def _click(self, view, shares, button):
+        canvas = slicer.util.findChildren(view, className="*OpenGL*Widget")[0]
+        place = qt.QPointF(shares[0] * canvas.width, shares[1] * canvas.height)
+        for kind, changed, held in (
+            (qt.QEvent.MouseMove, qt.Qt.NoButton, qt.Qt.NoButton),
+            (qt.QEvent.MouseButtonPress, button, button),
+            (qt.QEvent.MouseButtonRelease, button, qt.Qt.NoButton),
+        ):
+            qt.QApplication.sendEvent(
+                canvas, qt.QMouseEvent(kind, place, changed, held, qt.Qt.NoModifier)
+            )
+        self.settle()
+
+    def listed(self):
+        table = self.ui.branchList
+        return [table.item(row, 1).text() for row in range(table.rowCount)]
+
+    def take_picture(self, name):
+        if self.pictures:
+            self.pictures.mkdir(parents=True, exist_ok=True)
+            slicer.util.forceRenderAllViews()
+            assert slicer.util.mainWindow().grab().save(str(self.pictures / f"{name}.png"))
+
+
+def curve(name):
+    """The first curve with this anatomical name."""
+    curves = slicer.util.getNodes(f"{name} (*)", useLists=True)
+    return min((each for alike in curves.values() for each in alike), key=_branch_id)
+
+
+def _branch_id(node):
+    return int(node.GetAttribute("CellId"))
+
+
+def points_of(node):
+    return slicer.util.arrayFromMarkupsControlPoints(node, world=True)
+
+
+def middle_of(name):
+    points = points_of(curve(name))
+    return points[len(points) // 2]
+
+
+def value_at(volume, world):
+    volume.TransformPointFromWorld(world, local := [0.0] * 3)
+    volume.GetRASToIJKMatrix(to_ijk := vtk.vtkMatrix4x4())
+    i, j, k, _ = np.rint(to_ijk.MultiplyPoint((*local, 1))).astype(int)
+    return slicer.util.arrayFromVolume(volume)[k, j, i]
+
+
+def node_ids():
+    return sorted(node.GetID() for node in slicer.mrmlScene.GetNodes())
