@@ -21,6 +21,17 @@ class User:
         self.folder, self.pictures, self._ct, self._errors = folder, pictures, ct, []
         slicer.util.mainWindow().showNormal()
         slicer.util.mainWindow().resize(*LAPTOP)
+        self._watchman = qt.QTimer()
+        self._watchman.connect("timeout()", self._answer_dialog)
+        self._watchman.start(500)
+
+    def _answer_dialog(self):
+        """Agree to install packages. Any other message box is a failure, and would wait forever."""
+        box = qt.QApplication.activeModalWidget()
+        if isinstance(box, qt.QMessageBox):
+            if "AirwayMFN needs these Python packages" not in box.text:
+                self._errors.append(AssertionError(f"{box.text} {box.detailedText}"))
+            (box.button(box.Ok) or box.escapeButton()).click()
 
     @property
     def ui(self):
@@ -38,7 +49,7 @@ class User:
     def watching_for_errors(self):
         """Slicer only logs what goes wrong in a slot, an observer or its own code."""
         log, hook = slicer.app.errorLogModel(), sys.excepthook
-        first, self._errors = log.logEntryCount(), []
+        self._first_entry, self._errors = log.logEntryCount(), []
         sys.excepthook = lambda *raised: (self._errors.append(raised[1]), hook(*raised))
         try:
             yield
@@ -47,7 +58,7 @@ class User:
             sys.excepthook = hook
         logged = [
             log.logEntryDescription(row)
-            for row in range(first, log.logEntryCount())
+            for row in range(self._first_entry, log.logEntryCount())
             if log.logEntryData(row, ctk.ctkErrorLogAbstractModel.LogLevelColumn)
             in ("Error", "Critical")
         ]
@@ -86,8 +97,8 @@ class User:
         """Import into a database of our own, and load from the DICOM module's browser."""
         from DICOMLib import DICOMUtils
 
-        browser = self.open("DICOM").browserWidget
-        with DICOMUtils.TemporaryDICOMDatabase(str(self.folder / "database")) as database:
+        with DICOMUtils.TemporaryDICOMDatabase(str(self.folder / "database")):
+            browser = self.open("DICOM").browserWidget
             browser.dicomBrowser.importDirectory(str(self.series), browser.dicomBrowser.ImportDirectoryAddLink)
             browser.dicomBrowser.waitForImportFinished()
             self.settle()
@@ -95,6 +106,8 @@ class User:
             self.settle()
             self.press(browser.loadButton)
         self.open("AirwayMFN")
+        # Changing databases logs errors of Slicer's own.
+        self._first_entry = slicer.app.errorLogModel().logEntryCount()
         return slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")[-1]
 
     def load_file(self, name="Chest"):

@@ -16,12 +16,23 @@ _KIND = "AirwayMFNResult"
 _FOLDER_UID = "AirwayMFN"
 
 
+def records() -> list[Node]:
+    nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+    return [node for node in nodes if node.GetModuleName() == _KIND]
+
+
 def findRecord(node: Node, role: str = "source") -> Node | None:
-    for record in slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode"):
-        if record.GetModuleName() == _KIND and record.GetNodeReference(role) == node:
+    for record in records():
+        if record.GetNodeReference(role) == node:
             checkVersion(record)
             return record
     return None
+
+
+def folderOf(record: Node) -> int:
+    """Its item in the subject hierarchy, or 0 if the user has deleted that."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    return hierarchy.GetItemByUID(_FOLDER_UID, record.GetParameter("folder"))
 
 
 def referenced(record: Node | None, role: str) -> list[Node]:
@@ -40,7 +51,7 @@ class SceneChange:
         self._added: list[Node] = []
         self._roles: dict[str, Sequence[Node]] = {}
         self.record = findRecord(source) or self._newRecord()
-        self.folder = self.hierarchy.GetItemByUID(_FOLDER_UID, self.record.GetParameter("folder"))
+        self.folder = folderOf(self.record)
         self._folderIsNew = not self.folder
         if self._folderIsNew:
             name = _("{volume} airways").format(volume=source.GetName())

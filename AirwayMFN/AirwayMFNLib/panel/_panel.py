@@ -14,6 +14,7 @@ from slicer.util import VTKObservationMixin
 from AirwayMFNLib.panel._controls import SELECTORS, Controls
 from AirwayMFNLib.nodes._curves import showGenerations
 from AirwayMFNLib._errors import ExtractionError
+from AirwayMFNLib.panel._views import frameInThreeD, showPatient
 from AirwayMFNLib.process._job import Job
 from AirwayMFNLib.process._worker import stopIdleWorker
 from AirwayMFNLib.logic._logic import AirwayMFNLogic
@@ -113,6 +114,9 @@ class Panel(VTKObservationMixin):
             if name == "inputVolume":
                 self._treePanel.picker.cancel()
                 _releaseOthersOutputs(self._node)
+                self.ui.statusLabel.clear()
+                if volume := self._node.GetNodeReference(name):
+                    showPatient(volume)
         if name == "sensitivity":
             self._pruneTimer.start()
 
@@ -219,8 +223,8 @@ class Panel(VTKObservationMixin):
         node = self.logic.getParameterNode()
         node.SetNodeReferenceID("outputSegmentation", result.segmentationNode.GetID())
         node.SetNodeReferenceID("outputTable", result.tableNode.GetID())
-        if slicer.app.layoutManager():
-            slicer.util.resetThreeDViews()
+        showPatient(result.volumeNode)
+        frameInThreeD(result.segmentationNode)
 
     @contextmanager
     def _reportingErrors(self) -> Iterator[None]:

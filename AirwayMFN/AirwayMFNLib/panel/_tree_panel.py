@@ -38,8 +38,9 @@ class TreePanel:
         ui.branchName.addItems(["", *NAMES])
         ui.branchList.columnCount = 5
         ui.branchList.setHorizontalHeaderLabels(
-            [_("Branch"), _("Name"), _("Generation"), _("Diameter, mm"), _("Wall, mm")]
+            [_("Branch"), _("Name"), _("Generation"), _("Lumen, mm"), _("Wall, mm")]
         )
+        ui.branchList.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
         ui.branchList.connect("itemSelectionChanged()", self._showBranch)
         ui.givenSegmentation.setMRMLScene(slicer.mrmlScene)
         ui.givenSegmentation.connect("currentNodeChanged(vtkMRMLNode*)", self._listSegments)
