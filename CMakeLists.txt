@@ -2,9 +2,10 @@ cmake_minimum_required(VERSION 3.16.3...3.19.7 FATAL_ERROR)
 
 project(AirwayMFN)
 
-# The project has no public home yet. Before submitting it, put the real one here and in
-# AirwayMFN.json.
-set(EXTENSION_HOMEPAGE "https://example.org/AirwayMFN")
+# The catalogue entry is the one place for the project's address.
+file(READ AirwayMFN.json entry)
+string(REGEX MATCH "\"scm_url\": \"([^\"]+)\\.git\"" _ "${entry}")
+set(EXTENSION_HOMEPAGE "${CMAKE_MATCH_1}")
 set(EXTENSION_CONTRIBUTORS "The AirwayMFN developers")
 set(EXTENSION_DESCRIPTION "Extracts the airway tree from a chest CT, with no seed point and no GPU. For research, not a medical device.")
 set(EXTENSION_ICONURL "${EXTENSION_HOMEPAGE}/raw/main/AirwayMFN/Resources/Icons/AirwayMFN.png")

@@ -8,18 +8,19 @@ from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
 from airway_mfn._notice import NOTICE
-from airway_mfn._settings import Settings
-from airway_mfn._volume import Array, true_voxels
-from airway_mfn.anatomy._branching import POINT_SPACING_MM
-from airway_mfn.anatomy._mask_tree import depths_mm
+from airway_mfn._settings import DEFAULTS, Settings
 from airway_mfn.anatomy._outcome import Outcome
-from airway_mfn.anatomy._tree import Tree, all_points, point_beliefs
-from airway_mfn.extraction._calibration import Calibration
 from airway_mfn.extraction._model import Model
+from airway_mfn.extraction._pipeline import Pipeline
+from airway_mfn.extraction.chest._calibration import Calibration
+from airway_mfn.geometry._volume import Array, true_voxels
 from airway_mfn.inference._perceptron import Perceptron
-from airway_mfn.learning._cases import Case
-from airway_mfn.learning._illness import afflict, plug_at
-from held_out import Classified, classify, held_out, parser_for, print_head, print_row, score
+from airway_mfn.training.labels._cases import Case
+from airway_mfn.training.labels._illness import afflict, plug_at
+from airway_mfn.tree._branches import Tree, all_points
+from airway_mfn.tree._points import POINT_SPACING_MM
+from airway_mfn.tree.tracing._mask_tree import depths_mm
+from held_out import held_out, parser_for, pipeline_on, print_head, print_row, score, traced
 
 BINS = np.array([0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1.001])
 PLUG_MM = 16.0
@@ -36,18 +37,17 @@ def verdicts(tree: Tree, case: Case, within_mm: float) -> Array:
     return np.where(near, 1.0, np.where(unsure, np.nan, 0.0))
 
 
-def redrawn(clean: Classified, model: Model, case: Case, plug_mm: Array | None) -> Classified:
+def redrawn(clean: Pipeline, model: Model, case: Case, plug_mm: Array | None) -> Pipeline:
     """With leaks, emphysema and an oesophagus drawn in; or else with one plug."""
-    hu = clean.chest.hu.with_values(clean.chest.hu.values.copy())
+    chest, hu = clean.chest(DEFAULTS), clean.hu(DEFAULTS)
+    hu = hu.with_values(hu.values.copy())
     if plug_mm is None:
         afflict(hu, case.reference, np.random.default_rng(0), plugs=False)
     else:
         radius = max(PLUG_MM / 2, depths_mm(case.reference.lumen, plug_mm[None])[0] + 3)
         plug_at(hu, case.reference, plug_mm, radius)
-    chest = replace(
-        clean.chest, hu=hu, calibration=Calibration(tissue_hu=clean.chest.calibration.tissue_hu)
-    )
-    return classify(hu.to_image(), model, chest)
+    chest = replace(chest, calibration=Calibration(tissue_hu=chest.calibration.tissue_hu))
+    return pipeline_on(hu.to_image(), model).given(chest=chest, hu=hu)
 
 
 def figures(outcome: Outcome, case: Case) -> list[object]:
@@ -101,26 +101,29 @@ def main() -> None:
         "spans",
     )
     for case in cases:
-        clean = classify(case.scan, model)
-        found = clean.trace(model)
-        beliefs += [point_beliefs(branch) for branch in found.candidates.tree.branches]
-        truth.append(verdicts(found.candidates.tree, case, 1.0))
-        for name, classified in (("as it is", clean), ("leaks", redrawn(clean, model, case, None))):
-            row = figures(classified.trace(replace(model, belief=credulous)), case)
-            row += figures(classified.trace(model, Settings(belief_propagation=False)), case)
-            print_row([f"{case.name}, {name}", *row, *with_belief(classified, model, case)])
+        clean = pipeline_on(case.scan, model)
+        found = traced(clean)
+        table = found.candidates.table
+        beliefs += [table.belief[branch._rows] for branch in table.whole.branches]
+        truth.append(verdicts(table.whole, case, 1.0))
+        for name, pipeline in (("as it is", clean), ("leaks", redrawn(clean, model, case, None))):
+            unpruned = replace(
+                pipeline.given(probability=pipeline.probability(DEFAULTS)),
+                model=lambda: replace(model, belief=credulous),
+            )
+            row = figures(traced(unpruned), case)
+            row += figures(traced(pipeline, Settings(belief_propagation=False)), case)
+            print_row([f"{case.name}, {name}", *row, *with_belief(pipeline, case)])
         for name in ("LMB", "RUL", "RLL"):
             bronchus = next(branch for branch in found.tree.branches if branch.name == name)
             plugged = redrawn(clean, model, case, bronchus.points[len(bronchus.points) // 2])
-            off = figures(plugged.trace(model, Settings(belief_propagation=False)), case)
-            print_row(
-                [f"{case.name}, {name} plugged", "", "", *off, *with_belief(plugged, model, case)]
-            )
+            off = figures(traced(plugged, Settings(belief_propagation=False)), case)
+            print_row([f"{case.name}, {name} plugged", "", "", *off, *with_belief(plugged, case)])
     draw_calibration(options.plot, np.concatenate(beliefs), np.concatenate(truth))
 
 
-def with_belief(classified: Classified, model: Model, case: Case) -> list[object]:
-    outcome = classified.trace(model)
+def with_belief(pipeline: Pipeline, case: Case) -> list[object]:
+    outcome = traced(pipeline)
     return [*figures(outcome, case), sum(len(b.not_seen_open) for b in outcome.tree.branches)]
 
 

@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from airway_mfn._notice import NOTICE
-from airway_mfn._volume import Array
-from airway_mfn.anatomy._on_grid import scan_sampler
-from airway_mfn.anatomy._tree import by_branch, cross_axes, runs
-from airway_mfn.learning._cases import Case
+from airway_mfn.geometry._polylines import cross_axes, runs
+from airway_mfn.geometry._samplers import scan_sampler
+from airway_mfn.geometry._volume import Array
+from airway_mfn.training.labels._cases import Case
+from airway_mfn.tree._branches import by_branch
 from belief import verdicts
-from held_out import classify, held_out, parser_for
+from held_out import held_out, parser_for, pipeline_on, traced
 
 SAMPLE, SECTIONS, COLUMNS = 30, 4, 3
 SHORTEST_POINTS = 5
@@ -37,7 +38,7 @@ def main() -> None:
     cases, model = held_out(options)
     extra = []
     for case in cases:
-        tree = classify(case.scan, model).trace(model).tree
+        tree = traced(pipeline_on(case.scan, model)).tree
         for branch, own in zip(
             tree.branches, by_branch(verdicts(tree, case, 2.0), tree), strict=True
         ):

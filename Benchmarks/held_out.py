@@ -1,8 +1,7 @@
-"""What the benchmarks on scans with references share: their options, and one classification."""
+"""What the benchmarks on scans with references share: their options, and a pipeline."""
 
 import argparse
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -10,18 +9,14 @@ import torch
 
 from airway_mfn._progress import silent
 from airway_mfn._settings import DEFAULTS, Settings
-from airway_mfn._volume import Volume, image_on
 from airway_mfn.anatomy._outcome import Outcome, resolve
-from airway_mfn.extraction._chest import Chest
+from airway_mfn.evaluation.scoring._metrics import Scores, score_lumen
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._pipeline import airway_probability, trace_airways
-from airway_mfn.extraction._roi import find_chest
-from airway_mfn.extraction._smoothing import smooth_branches
-from airway_mfn.inference._tracking import Nodes
-from airway_mfn.io._folders import volume_name, volumes_in
-from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
-from airway_mfn.learning._cases import Case, load_cases
-from airway_mfn.learning._metrics import Scores, score_lumen
+from airway_mfn.extraction._pipeline import Pipeline
+from airway_mfn.io._model_file import read_model
+from airway_mfn.io._model_source import SHIPPED_MODEL
+from airway_mfn.io.reading._folders import volume_name, volumes_in
+from airway_mfn.training.labels._cases import Case, load_cases
 
 CPU = torch.device("cpu")
 
@@ -45,28 +40,16 @@ def held_out(options: argparse.Namespace) -> tuple[list[Case], Model]:
     return load_cases(data / "thin", data / "reference", data / "unsure", skipped, silent), model
 
 
-@dataclass(frozen=True)
-class Classified:
-    scan: sitk.Image
-    chest: Chest
-    probability: Volume
-    nodes: Nodes
-
-    def trace(self, model: Model, settings: Settings = DEFAULTS) -> Outcome:
-        found = trace_airways(
-            self.scan, self.chest, self.probability, self.nodes, settings, model, silent
-        )
-        return resolve(found.candidates, settings.sensitivity)
+def pipeline_on(scan: sitk.Image, model: Model) -> Pipeline:
+    return Pipeline(scan, lambda: model)
 
 
-def classify(scan: sitk.Image, model: Model, chest: Chest | None = None) -> Classified:
-    chest = chest or find_chest(scan, DEFAULTS, silent)
-    probability = airway_probability(chest, DEFAULTS, model, CPU, silent)
-    return Classified(scan, chest, probability, smooth_branches(probability))
+def traced(pipeline: Pipeline, settings: Settings = DEFAULTS) -> Outcome:
+    return resolve(pipeline.run(settings), settings.sensitivity)
 
 
 def score(outcome: Outcome, case: Case) -> Scores:
-    return score_lumen(image_on(outcome.candidates.frame, outcome.mask), case.reference, 1.0)
+    return score_lumen(outcome.mask, case.reference, 1.0)
 
 
 def print_row(cells: Iterable[object]) -> None:

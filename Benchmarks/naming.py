@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 import airway_mfn
 from airway_mfn._notice import NOTICE
-from airway_mfn.anatomy._atlas import LOBE_OF, LOBES, SEGMENT_NAMES
-from airway_mfn.anatomy._tree import Tree, lineage
+from airway_mfn.anatomy.naming._atlas import LOBE_OF, LOBES, SEGMENT_NAMES
+from airway_mfn.tree._branches import Tree, lineage
 from held_out import print_head, print_row
 
 # Each pair's first lies further along the LPS axis than its second, in any chest.

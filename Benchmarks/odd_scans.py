@@ -8,12 +8,12 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from airway_mfn import InputError
-from airway_mfn._volume import Array, continuous_indices, image_on
-from airway_mfn.anatomy._atlas import LOBES
-from airway_mfn.learning._cases import Case
-from airway_mfn.learning._degrade import averaged_to_slices, with_noise
-from airway_mfn.learning._metrics import score_lumen
-from held_out import classify, held_out, parser_for, print_head, print_row
+from airway_mfn.anatomy.naming._atlas import LOBES
+from airway_mfn.evaluation.scoring._metrics import score_lumen
+from airway_mfn.geometry._volume import Array, continuous_indices, image_on
+from airway_mfn.simulation._degrade import averaged_to_slices, with_noise
+from airway_mfn.training.labels._cases import Case
+from held_out import held_out, parser_for, pipeline_on, print_head, print_row, traced
 
 CHILD_SCALE = 0.6
 ABDOMEN_MM, NECK_MM = 450, 100
@@ -121,19 +121,21 @@ def main() -> None:
     options = parser.parse_args()
     cases, model = held_out(options)
     case = cases[-1]
-    patient = Patient(case, classify(case.scan, model).trace(model).tree.branches[0].points[-1])
+    patient = Patient(case, traced(pipeline_on(case.scan, model)).tree.branches[0].points[-1])
     print_head(case.name, "Branches", "Lobes named", "TD", "Dice", "extra", "Warnings")
     for name, make in odd_scans(patient).items():
         if options.only and name not in options.only:
             continue
         try:
-            outcome = classify(scan := make(), model).trace(model)
+            outcome = traced(pipeline_on(scan := make(), model))
         except InputError as error:
             print_row([name, *[""] * 5, f"Refused: {error}"])
             continue
         # A changed header is undone, so that the mask lies on the reference again.
         frame = patient.scan if scan.GetSize() == patient.scan.GetSize() else scan
-        scores = score_lumen(image_on(frame, outcome.mask), case.reference, 1.0)
+        scores = score_lumen(
+            image_on(frame, sitk.GetArrayFromImage(outcome.mask)), case.reference, 1.0
+        )
         branches = outcome.tree.branches
         lobes = len({branch.name for branch in branches} & set(LOBES))
         figures = [len(branches), lobes, scores.td, scores.dice, scores.extra]

@@ -6,7 +6,8 @@ import numpy as np
 import slicer
 
 from airway_mfn import Branch, Tree
-from AirwayMFNLib.nodes._curves import addCurves
+from airway_mfn.tree._points import table_of
+from AirwayMFNLib.nodes._curves import updateCurves
 from AirwayMFNLib.nodes._parameters import Parameters
 from AirwayMFNLib.nodes._record import changingScene
 
@@ -32,7 +33,7 @@ def binary_tree() -> Tree:
                 radii_mm=np.ones(28),
             )
         )
-    return Tree(branches=tuple(branches))
+    return table_of(branches).whole
 
 
 def main() -> None:
@@ -40,7 +41,7 @@ def main() -> None:
     for action in ("add", "replace"):
         start = time.perf_counter()
         with changingScene(volume) as change:
-            addCurves(change, tree, Parameters().maxGeneration)
+            updateCurves(change, tree, Parameters().maxGeneration, isNew=True)
         print(f"{time.perf_counter() - start:.2f} s to {action} {CURVES} curves of 20 points")
 
 

@@ -8,11 +8,10 @@ from scipy import ndimage
 
 from airway_mfn import InputError
 from airway_mfn._settings import DEFAULTS, Settings
-from airway_mfn._volume import Array, bounds_mm, image_on, resample
-from airway_mfn.extraction._calibration import calibrate
-from airway_mfn.extraction._chest import locate_chest
-from airway_mfn.learning._cases import Case
-from held_out import classify, held_out, parser_for, print_head, print_row, score
+from airway_mfn.extraction.chest._calibration import calibrate
+from airway_mfn.geometry._volume import Array, bounds_mm, image_on, resample
+from airway_mfn.training.labels._cases import Case
+from held_out import held_out, parser_for, pipeline_on, print_head, print_row, score, traced
 
 
 def alterations(case: Case) -> dict[str, sitk.Image]:
@@ -46,8 +45,7 @@ def main() -> None:
             cells: list[object] = [f"{case.name}, {name}"]
             for settings in (DEFAULTS, Settings(tissue_model=False)):
                 try:
-                    chest = locate_chest(scan, settings)
-                    scores = score(classify(scan, model, chest).trace(model, settings), case)
+                    scores = score(traced(pipeline_on(scan, model), settings), case)
                     cells += [scores.td, scores.dice]
                 except InputError as error:
                     cells += [str(error).partition(" found")[0], ""]

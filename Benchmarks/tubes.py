@@ -6,17 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 import airway_mfn
-from airway_mfn._settings import DEFAULTS
-from airway_mfn._volume import Array, cropped_mask, patient_points
-from airway_mfn.extraction._calibration import Calibration
-from airway_mfn.extraction._lumen import WALL_PROBABILITY, boundary_at
+from airway_mfn._settings import DEFAULTS, Wall
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._scan_grid import band_and_interior
-from airway_mfn.extraction._wall import BAND_CUES, Band, lumen_marginals, read_band
-from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
-from airway_mfn.learning._bands import classified
-from airway_mfn.learning._scanner import random_scanner
-from airway_mfn.learning._tubes import Tube, simulate_tube
+from airway_mfn.extraction.chest._calibration import Calibration
+from airway_mfn.extraction.lumen._drawing import WALL_PROBABILITY, boundary_at
+from airway_mfn.extraction.lumen._scan_grid import band_and_interior
+from airway_mfn.extraction.lumen._wall import BAND_CUES, Band, lumen_marginals, read_band
+from airway_mfn.geometry._volume import Array, cropped_mask, patient_points
+from airway_mfn.io._model_file import read_model
+from airway_mfn.io._model_source import SHIPPED_MODEL
+from airway_mfn.simulation._scanner import random_scanner
+from airway_mfn.simulation._tubes import Tube, simulate_tube
+from airway_mfn.training.labels._bands import classified
 from held_out import CPU, print_head, print_row
 
 TUBES = 12
@@ -33,7 +34,7 @@ def errors_mm(tube: Tube, model: Model) -> list[float]:
     voxels, interior = band_and_interior(lumen, tube.scan)
     band = read_band(voxels, tube.scan, Calibration(), hu, probability)
     marginals = lumen_marginals(band, model.wall, DEFAULTS.crf_iterations)
-    shares = lumen.sample(band.points_mm), marginals["labelled"], marginals["physical"]
+    shares = lumen.sample(band.points_mm), marginals[Wall.LABELLED], marginals[Wall.PHYSICAL]
     masks = [np.concatenate([voxels[share > 0.5], interior]) for share in shares]
 
     def diameter_mm(mask: Array) -> float:
@@ -65,7 +66,7 @@ def time_bands(model: Model) -> None:
         hu = 500 * np.tanh(np.hypot(*(section[number % len(section)] - 10).T) - 5) + rng.normal(
             -500, 30, count
         )
-        band = Band(points, hu, rng.standard_normal((count, BAND_CUES), np.float32))
+        band = Band(points, hu, rng.standard_normal((count, len(BAND_CUES)), np.float32))
         start = time.process_time()
         lumen_marginals(band, model.wall, DEFAULTS.crf_iterations)
         print(f"CRF on {count:,} voxels: {time.process_time() - start:.1f} s")

@@ -3,12 +3,23 @@ from pathlib import Path
 import pytest
 
 import airway_mfn
-from airway_mfn.learning._simulate import simulate_chest
+from airway_mfn.simulation._chest import simulate_chest
 
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="folder of real scans (see Docs/development.md)")
     parser.addoption("--slicer-api", type=Path, help="JSON list of desktop Slicer's names")
+    parser.addoption("--released", type=Path, help="a folder of releases' results and names")
+
+
+@pytest.fixture(scope="session")
+def releases(request):
+    folder = request.config.getoption("--released")
+    if folder is None:
+        pytest.skip("needs what earlier releases stored: pass --released=FOLDER")
+    found = [path.parent for path in folder.glob("*/surface.json")]
+    assert found, f"--released={folder} holds no release"
+    return found
 
 
 @pytest.fixture(scope="session")

@@ -4,11 +4,12 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from airway_mfn._volume import Volume
-from airway_mfn.extraction._calibration import Calibration
-from airway_mfn.extraction._chest import Chest
-from airway_mfn.extraction._evidence import gather_evidence
-from airway_mfn.extraction._smoothing import smooth_branches
+from airway_mfn.extraction.chest._calibration import Calibration
+from airway_mfn.extraction.chest._chest import Chest, locate_chest, on_working_grid
+from airway_mfn.extraction.graph._evidence import gather_evidence
+from airway_mfn.extraction.graph._smoothing import smooth_branches
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._volume import Volume
 
 
 def tubes(segments, low, high, spacing=0.7):
@@ -28,8 +29,9 @@ def evidence_of(probability, trachea):
     low = probability.origin_mm
     high = probability.to_points(np.array(probability.values.shape))
     hu = probability.with_values(-850 - 150 * probability.values)
-    chest = Chest(hu, hu, hu, low, high, (), False, Calibration())
-    return gather_evidence(chest, probability, smooth_branches(probability), np.array(trachea))
+    chest = Chest(hu, high, hu, low, high, (), np.zeros((0, 3)), False, Calibration())
+    seen = SparseVolume.of(probability)
+    return gather_evidence(chest, hu, seen, smooth_branches(seen), np.array(trachea))
 
 
 def distance_to_segment(points, start, end):
@@ -97,3 +99,7 @@ def as_stored(tree):
         {**vars(branch), "points": branch.points.tolist(), "length_mm": branch.length_mm}
         for branch in tree.branches
     ]
+
+
+def working_scan(scan):
+    return on_working_grid(scan, locate_chest(scan), 0.7)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from airway_mfn._errors import InputError
+from airway_mfn.bridge import InputError
 
 
 class ExtractionError(RuntimeError):

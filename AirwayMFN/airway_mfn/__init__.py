@@ -18,9 +18,9 @@ from airway_mfn._errors import InputError
 from airway_mfn._extraction import Extraction
 from airway_mfn._notice import VERSION as _VERSION
 from airway_mfn._tissues import Tissues
-from airway_mfn.anatomy._routes import Route
-from airway_mfn.anatomy._tree import Branch, Tree
-from airway_mfn.learning._metrics import Scores
+from airway_mfn.evaluation.scoring._metrics import Scores
+from airway_mfn.planning._routes import Route
+from airway_mfn.tree._branches import Branch, Tree
 
 __all__ = [
     "Branch",

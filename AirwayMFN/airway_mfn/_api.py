@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn._errors import InputError
-from airway_mfn._extraction import Extraction, extraction_of, with_corrections, write_result
+from airway_mfn._extraction import Extraction, extraction_of, new_extraction
 from airway_mfn._progress import Progress, silent
 from airway_mfn._settings import (
     CLASSIFIER_STEPS,
@@ -20,7 +20,7 @@ from airway_mfn._settings import (
     MFN_STEPS,
     VARIANTS,
     Disease,
-    Lumen,
+    Drawing,
     Method,
     Network,
     Settings,
@@ -28,21 +28,28 @@ from airway_mfn._settings import (
     Variant,
     Wall,
 )
-from airway_mfn._threads import using_threads
 from airway_mfn._tissues import Tissues
-from airway_mfn._volume import image_on
-from airway_mfn.extraction._roi import find_chest
-from airway_mfn.extraction._tissue_classes import label_tissues
-from airway_mfn.io._backdrop import backdrop_of
-from airway_mfn.io._candidates_file import Findings
-from airway_mfn.io._findings import findings_of_mask
-from airway_mfn.io._images import ImageSource, read_mask, read_volume
-from airway_mfn.io._result_files import analysis_provenance, result_provenance, write_image
+from airway_mfn.evaluation.scoring._metrics import Scores, score_masks
+from airway_mfn.extraction._analysis import analyse_mask
+from airway_mfn.extraction._pipeline import Pipeline
+from airway_mfn.extraction.chest._tissue_classes import label_tissues
+from airway_mfn.geometry._threads import using_threads
+from airway_mfn.geometry._volume import image_on
+from airway_mfn.io._model_source import SHIPPED_MODEL, model_at, model_digest
 from airway_mfn.io._staging import check_writable, staged_folder
-from airway_mfn.io._stored_result import corrections_in, read_document, read_findings
-from airway_mfn.learning._cohort import write_cohort
-from airway_mfn.learning._metrics import Scores, score_masks
-from airway_mfn.learning._simulate import simulate_chest
+from airway_mfn.io.reading._images import ImageSource, read_mask, read_volume
+from airway_mfn.io.results._migration import matched_to
+from airway_mfn.io.results._provenance import (
+    TARGETS,
+    analysis_provenance,
+    corrections_in,
+    result_provenance,
+)
+from airway_mfn.io.results._result_files import write_image
+from airway_mfn.io.results._saving import write_result
+from airway_mfn.io.results._stored_result import read_candidates, read_document
+from airway_mfn.simulation._chest import simulate_chest
+from airway_mfn.simulation._cohort import write_cohort
 
 _PathLike = str | os.PathLike[str]
 
@@ -50,16 +57,16 @@ _PathLike = str | os.PathLike[str]
 def extract(
     scan: ImageSource,
     *,
-    method: Method = "mfn",
-    lumen: Lumen = "refined",
+    method: Method | str = "mfn",
+    lumen: Drawing | str = "refined",
     sensitivity: float = DEFAULTS.sensitivity,
-    network: Network = DEFAULTS.network,
+    network: Network | str = "auto",
     belief_propagation: bool = DEFAULTS.belief_propagation,
     tissue_model: bool = DEFAULTS.tissue_model,
     tissue_components: int = DEFAULTS.tissue_components,
     crf: bool = DEFAULTS.crf,
     crf_iterations: int = DEFAULTS.crf_iterations,
-    wall: Wall = DEFAULTS.wall,
+    wall: Wall | str = "labelled",
     trachea: Sequence[float] | None = None,
     series: str | None = None,
     corrections_from: _PathLike | None = None,
@@ -74,55 +81,55 @@ def extract(
     is called with a stage's name and the share of that stage done. `corrections_from` is an earlier
     result's folder. Raises `InputError`.
     """
-    settings = Settings(
-        method,
-        lumen,
-        None if trachea is None else tuple(map(float, trachea)),
-        sensitivity=sensitivity,
-        network=network,
-        belief_propagation=belief_propagation,
-        tissue_model=tissue_model,
-        tissue_components=tissue_components,
-        crf=crf,
-        crf_iterations=crf_iterations,
-        wall=wall,
+    settings = Settings.of(
+        {
+            "method": method,
+            "lumen": lumen,
+            "trachea_mm": trachea,
+            "sensitivity": sensitivity,
+            "network": network,
+            "belief_propagation": belief_propagation,
+            "tissue_model": tissue_model,
+            "tissue_components": tissue_components,
+            "crf": crf,
+            "crf_iterations": crf_iterations,
+            "wall": wall,
+        }
     )
     earlier = (
         {} if corrections_from is None else read_document(Path(corrections_from))["provenance"]
     )
-    report = progress or silent
+    model_path = SHIPPED_MODEL if model is None else Path(model)
+    digest = model_digest(model_path)
     with using_threads(threads), ThreadPoolExecutor(1) as background:
         # Loading torch takes as long as the work that does not need it.
         background.submit(import_module, "torch")
         image = read_volume(scan, series)
-        chest = find_chest(image, settings, report)
+        pipeline = Pipeline(image, model_at(model_path), device, progress or silent)
+        pipeline.chest(settings)
 
-    from airway_mfn._compute import computing_on
-    from airway_mfn.extraction._pipeline import extract_airways
-    from airway_mfn.io._model_file import SHIPPED_MODEL, model_digest, read_model
+    from airway_mfn.extraction.classifier._device import computing_on
 
-    model_path = SHIPPED_MODEL if model is None else Path(model)
-    with computing_on(device, threads) as chosen:
-        loaded = read_model(model_path)
-        settings = loaded.able_settings(settings)
-        airways = extract_airways(image, chest, settings, loaded, chosen, report)
-    provenance = result_provenance(model_digest(model_path), settings)
-    findings = Findings(airways.candidates, backdrop_of(airways.hu, airways.candidates.tree))
-    return extraction_of(findings, with_corrections(provenance, corrections_in(earlier)))
+    with computing_on(device, threads):
+        candidates = pipeline.run(settings)
+    provenance = result_provenance(digest, pipeline.model().able_settings(settings), candidates)
+    return new_extraction(candidates, provenance, corrections_in(earlier))
 
 
 def analyze(
     mask: ImageSource, *, ct: ImageSource | None = None, series: str | None = None
 ) -> Extraction:
     """The tree, names and measurements of an existing mask. Walls need the `ct`, on any grid."""
-    findings = findings_of_mask(read_mask(mask), None if ct is None else read_volume(ct, series))
-    return extraction_of(findings, with_corrections(analysis_provenance(), []))
+    candidates = analyse_mask(read_mask(mask), None if ct is None else read_volume(ct, series))
+    return new_extraction(candidates, analysis_provenance())
 
 
 def load(folder: _PathLike) -> Extraction:
     """A saved result, ready to correct, route through or export."""
     document, mask = read_document(Path(folder)), read_mask(Path(folder) / "mask.nii.gz")
-    result = extraction_of(read_findings(Path(folder), document, mask), document["provenance"])
+    result = extraction_of(read_candidates(Path(folder), document, mask), document["provenance"])
+    if result._corrections and TARGETS not in document["provenance"]:
+        result = extraction_of(matched_to(mask, result._outcome), result.provenance)
     if not np.array_equal(*map(sitk.GetArrayViewFromImage, (mask, result.mask))):
         raise InputError(f"the mask in {folder} was changed after it was saved. Run analyze on it.")
     return result
@@ -175,11 +182,11 @@ def train(
     model's provenance: say there where the data and labels came from. `start_from` is a model
     to fine-tune, or "shipped"; that model labels the scans in the folder `unlabelled`.
     """
-    from airway_mfn._compute import computing_on
-    from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
-    from airway_mfn.learning._cases import load_cases, load_scans
-    from airway_mfn.learning._rehearsal import check_cases
-    from airway_mfn.learning._train import TrainingData, check_model_path, train_model
+    from airway_mfn.extraction.classifier._device import computing_on
+    from airway_mfn.io._model_file import read_model
+    from airway_mfn.training._train import TrainingData, check_model_path, train_model
+    from airway_mfn.training.labels._augmentation import check_cases
+    from airway_mfn.training.labels._cases import load_cases, load_scans
 
     plan = TrainingPlan(steps, mfn_steps, seed, note)
     start = None if start_from is None else Path(start_from)
@@ -222,11 +229,11 @@ def crossval(
     Several `jobs` share the threads, each running a fold in a process of its own. As with any use
     of multiprocessing, a script must then call this under `if __name__ == "__main__"`.
     """
-    from airway_mfn._compute import computing_on
-    from airway_mfn.learning._cases import load_cases
-    from airway_mfn.learning._crossval import REHEARSED, Experiment, cross_validate
+    from airway_mfn.evaluation.crossval._experiment import AUGMENTED, Experiment, cross_validate
+    from airway_mfn.extraction.classifier._device import computing_on
+    from airway_mfn.training.labels._cases import load_cases
 
-    plan = TrainingPlan(steps, mfn_steps, seed, note, REHEARSED)
+    plan = TrainingPlan(steps, mfn_steps, seed, note, AUGMENTED)
     experiment, report = Experiment(plan, folds, tuple(variants), jobs), progress or silent
     check_writable(Path(folder))
     with computing_on(device, threads) as chosen:
@@ -275,7 +282,7 @@ def demo(
     report("Scoring and writing", 0.0)
     scores = evaluate(result.mask, chest.truth, tolerance_mm=1.0)
     with staged_folder(Path(folder)) as staging:
-        write_result(result, staging)
+        write_result(staging, result._outcome, result.provenance)
         write_image(staging / "simulated-ct.nii.gz", chest.scan)
         write_image(staging / "simulated-truth.nii.gz", chest.truth)
     return result, scores

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +11,31 @@ import SimpleITK as sitk
 
 from airway_mfn._errors import InputError
 from airway_mfn._settings import Split
-from airway_mfn._threads import side_by_side
-from airway_mfn._volume import checked_point, image_on
-from airway_mfn.anatomy._candidates import NOT_SEEN_OPEN
-from airway_mfn.anatomy._corrections import Correction, Kind, correction_at, middle_of
 from airway_mfn.anatomy._outcome import Outcome, resolve
-from airway_mfn.anatomy._routes import Route, plan_route
-from airway_mfn.anatomy._tree import Tree
-from airway_mfn.io._candidates_file import Findings, pack_findings
-from airway_mfn.io._exports import write_exports
-from airway_mfn.io._preview import draw_preview
-from airway_mfn.io._result_files import measurements_of, write_image, write_tree
-from airway_mfn.io._slicer_files import AIRWAY_SEGMENTS, write_centerlines, write_segmentation
+from airway_mfn.geometry._volume import checked_point
 from airway_mfn.io._staging import staged_folder
-from airway_mfn.io._stored_result import corrections_in
-from airway_mfn.io._tables import write_tables
+from airway_mfn.io.results._exports import write_exports
+from airway_mfn.io.results._provenance import (
+    Provenance,
+    corrections_in,
+    located_in,
+    sensitivity_in,
+    with_corrections,
+)
+from airway_mfn.io.results._result_files import measurements_of
+from airway_mfn.io.results._saving import write_result
+from airway_mfn.planning._routes import Route, plan_route
+from airway_mfn.tree._branches import Tree
+from airway_mfn.tree._candidates import Candidates
+from airway_mfn.tree._corrections import (
+    Correction,
+    Kind,
+    Located,
+    correction_at,
+    locate,
+    middle_of,
+    replayed,
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,11 +46,14 @@ class Extraction:
     """
 
     tree: Tree = field(repr=False)
-    mask: sitk.Image = field(repr=False)
     warnings: tuple[str, ...]
     provenance: dict[str, Any]
-    _findings: Findings = field(repr=False)
     _outcome: Outcome = field(repr=False)
+    _corrections: Located = field(repr=False)
+
+    @cached_property
+    def mask(self) -> sitk.Image:
+        return self._outcome.mask
 
     @property
     def measurements(self) -> tuple[dict[str, Any], ...]:
@@ -53,7 +67,7 @@ class Extraction:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the result's files into `folder`: all of them, or on failure none."""
         with staged_folder(Path(folder)) as staging:
-            write_result(self, staging)
+            write_result(staging, self._outcome, self.provenance)
 
     def export(
         self,
@@ -67,7 +81,6 @@ class Extraction:
             return write_exports(
                 staging,
                 self._outcome,
-                self._findings.backdrop,
                 self.provenance,
                 open_outlets=open_outlets,
                 split=split,
@@ -78,87 +91,71 @@ class Extraction:
 
     def with_sensitivity(self, sensitivity: float) -> "Extraction":
         """Prune at another threshold on belief. No stage runs again."""
-        if not self._findings.candidates.is_prunable:
+        if not self._candidates.table.is_prunable:
             raise InputError(
                 "this result has no beliefs to prune by: it was not made with belief propagation"
             )
         settings = {**self.provenance["settings"], "sensitivity": float(sensitivity)}
-        return extraction_of(self._findings, {**self.provenance, "settings": settings})
+        return _resolved(
+            self._candidates, {**self.provenance, "settings": settings}, self._corrections
+        )
 
     def not_airway(self, point: Sequence[float]) -> "Extraction":
         """Without the branch at this point, and all below it."""
-        return self._corrected("not-airway", point)
+        return self._corrected(Kind.NOT_AIRWAY, point)
 
     def airway_here(self, point: Sequence[float]) -> "Extraction":
         """With the missed branch at this point joined to the tree."""
-        return self._corrected("airway", point)
+        return self._corrected(Kind.AIRWAY, point)
 
     def rename(self, point: Sequence[float], name: str) -> "Extraction":
         """With this name on the branch at the point, and its relatives' names to suit."""
-        return self._corrected("name", point, name)
+        return self._corrected(Kind.NAME, point, name)
 
     def undo(self) -> "Extraction":
         """Without the last correction."""
-        if not (corrections := corrections_in(self.provenance)):
+        if not self._corrections:
             raise InputError("there is no correction to undo")
-        return extraction_of(self._findings, with_corrections(self.provenance, corrections[:-1]))
-
-    def _renamed(self, branch: int, name: str) -> "Extraction":
-        return self._with(Correction("name", middle_of(self.tree, branch), self._sensitivity, name))
+        return _resolved(self._candidates, self.provenance, self._corrections[:-1])
 
     @property
-    def _sensitivity(self) -> float:
-        return self.provenance["settings"]["sensitivity"]
+    def _candidates(self) -> Candidates:
+        return self._outcome.candidates
+
+    def _renamed(self, branch: int, name: str) -> "Extraction":
+        sensitivity = sensitivity_in(self.provenance)
+        return self._with(Correction(Kind.NAME, middle_of(self.tree, branch), sensitivity, name))
 
     def _corrected(self, kind: Kind, point: Sequence[float], name: str = "") -> "Extraction":
-        return self._with(
-            correction_at(self.tree, kind, checked_point(point), self._sensitivity, name)
-        )
+        sensitivity = sensitivity_in(self.provenance)
+        return self._with(correction_at(self.tree, kind, checked_point(point), sensitivity, name))
 
     def _with(self, new: Correction) -> "Extraction":
-        provenance = with_corrections(self.provenance, [*corrections_in(self.provenance), new])
-        return extraction_of(self._findings, provenance, last_is_new=True)
+        candidates, target = locate(self._candidates, self._corrections, new)
+        return _resolved(candidates, self.provenance, [*self._corrections, (new, target)])
 
 
-def with_corrections(
-    provenance: dict[str, Any], corrections: Sequence[Correction]
-) -> dict[str, Any]:
-    return {**provenance, "corrections": [asdict(correction) for correction in corrections]}
+def extraction_of(candidates: Candidates, provenance: Provenance) -> Extraction:
+    """A stored result, or one that has passed between processes."""
+    if (located := located_in(provenance, len(candidates.table))) is None:
+        return new_extraction(candidates, provenance, corrections_in(provenance))
+    return _resolved(candidates, provenance, located)
 
 
-def extraction_of(
-    findings: Findings, provenance: dict[str, Any], *, last_is_new: bool = False
+def new_extraction(
+    candidates: Candidates, provenance: Provenance, earlier: Sequence[Correction] = ()
 ) -> Extraction:
-    sensitivity, corrections = provenance["settings"]["sensitivity"], corrections_in(provenance)
-    outcome = resolve(findings.candidates, sensitivity, corrections, last_is_new=last_is_new)
+    """`earlier` corrections were made on another run."""
+    candidates, located = replayed(candidates, earlier)
+    return _resolved(candidates, provenance, located)
+
+
+def _resolved(candidates: Candidates, provenance: Provenance, located: Located) -> Extraction:
+    outcome = resolve(candidates, sensitivity_in(provenance), located)
     return Extraction(
         tree=outcome.tree,
-        mask=image_on(findings.candidates.frame, outcome.mask),
         warnings=outcome.warnings,
-        provenance=provenance,
-        _findings=findings,
+        provenance=with_corrections(provenance, located),
         _outcome=outcome,
-    )
-
-
-def write_result(result: Extraction, folder: Path) -> None:
-    outcome = result._outcome
-    has_spans = NOT_SEEN_OPEN in outcome.candidates.voxel_labels[outcome.kept]
-    labels = image_on(result.mask, outcome.labels) if has_spans else result.mask
-
-    def write_text() -> None:
-        write_tree(folder / "tree.json", result.tree, result.warnings, result.provenance, outcome)
-        write_tables(folder, outcome)
-        write_centerlines(folder / "centerlines.mrk.json", result.tree)
-        (folder / "candidates.npz").write_bytes(pack_findings(result._findings))
-
-    side_by_side(
-        lambda: draw_preview(result._findings.backdrop, outcome).save(
-            folder / "preview.png", compress_level=2
-        ),
-        lambda: write_image(folder / "mask.nii.gz", result.mask),
-        write_text,
-        lambda: write_segmentation(
-            folder / "airways.seg.nrrd", labels, AIRWAY_SEGMENTS[: 1 + has_spans]
-        ),
+        _corrections=located,
     )

@@ -1,4 +1,5 @@
-"""The version and the notice that every output carries."""
+"""The versions and the notice that every output carries."""
 
 VERSION = "0.1.0"
 NOTICE = "For research, not a medical device."
+RESULT_FORMAT = 1

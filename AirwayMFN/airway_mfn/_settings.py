@@ -1,28 +1,54 @@
 """The choices that a user makes for an extraction or a training run."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from airway_mfn._errors import InputError
 
-Method = Literal["mfn", "smoothing", "region-growing"]
-Lumen = Literal["refined", "spheres"]
-Network = Literal["auto", "paper", "extended"]
-Wall = Literal["labelled", "physical"]
+
+class Method(StrEnum):
+    MFN = "mfn"
+    SMOOTHING = "smoothing"
+    REGION_GROWING = "region-growing"
+
+
+class Drawing(StrEnum):
+    REFINED = "refined"
+    SPHERES = "spheres"
+
+
+class Network(StrEnum):
+    AUTO = "auto"
+    PAPER = "paper"
+    EXTENDED = "extended"
+
+
+class Wall(StrEnum):
+    LABELLED = "labelled"
+    PHYSICAL = "physical"
+
+
+CHOICES: dict[str, type[StrEnum]] = {
+    "method": Method,
+    "lumen": Drawing,
+    "network": Network,
+    "wall": Wall,
+}
+
 Split = Literal["lobe", "segment", "generation"]
 Disease = Literal["emphysema", "ground-glass", "consolidation", "stenosis", "plug"]
 Variant = Literal["original", "thick", "low-dose"]
 
-METHODS: tuple[Method, ...] = get_args(Method)
-LUMENS: tuple[Lumen, ...] = get_args(Lumen)
-NETWORKS: tuple[Network, ...] = get_args(Network)
-WALLS: tuple[Wall, ...] = get_args(Wall)
 SPLITS: tuple[Split, ...] = get_args(Split)
 DISEASES: tuple[Disease, ...] = get_args(Disease)
 VARIANTS: tuple[Variant, ...] = get_args(Variant)
 
+# The working grid that training gives a model. Extraction takes it from the model.
+TRAINING_SPACING_MM = 0.7
 CLASSIFIER_STEPS = 8000
 MFN_STEPS = 2000
 CROSSVAL_STEPS = 2000
@@ -61,8 +87,8 @@ def check_range(name: str, value: float) -> None:
 class Settings:
     """`roi` is the 4 x 4 matrix, row by row, that takes LPS points to the cube from -1 to 1."""
 
-    method: Method = "mfn"
-    lumen: Lumen = "refined"
+    method: Method = Method.MFN
+    lumen: Drawing = Drawing.REFINED
     trachea_mm: tuple[float, ...] | None = None
     roi: tuple[float, ...] | None = None
     # Far below one half: the graph should be over-complete, and later stages reject.
@@ -73,26 +99,22 @@ class Settings:
     neighbours: int = 10
     layers: int = 10
     sensitivity: float = 0.5
-    network: Network = "auto"
+    network: Network = Network.AUTO
     tissue_model: bool = True
     tissue_components: int = 12
     crf: bool = True
     crf_iterations: int = 3
-    wall: Wall = "labelled"
+    wall: Wall = Wall.LABELLED
     belief_propagation: bool = True
 
     def __post_init__(self) -> None:
-        for name, value, known in (
-            ("method", self.method, METHODS),
-            ("lumen", self.lumen, LUMENS),
-            ("network", self.network, NETWORKS),
-            ("wall", self.wall, WALLS),
-        ):
-            if value not in known:
-                raise InputError(f"unknown {name} {value!r}. Choose from {', '.join(known)}.")
+        for name, choice in CHOICES.items():
+            if (value := getattr(self, name)) not in list(choice):
+                raise InputError(f"unknown {name} {value!r}. Choose from {', '.join(choice)}.")
+            object.__setattr__(self, name, choice(value))
         for name in RANGES:
             check_range(name, getattr(self, name))
-        if self.wall == "physical" and not (self.crf and self.lumen == "refined"):
+        if self.wall is Wall.PHYSICAL and not self.uses_crf:
             raise InputError(
                 "the physical wall is placed by the CRF, so it needs that and a refined lumen"
             )
@@ -100,24 +122,45 @@ class Settings:
         if point is not None and (len(point) != 3 or not np.isfinite(point).all()):
             raise InputError("the trachea point must be three finite numbers, in LPS millimetres")
 
+    @property
+    def uses_crf(self) -> bool:
+        return self.crf and self.lumen is Drawing.REFINED
+
+    @staticmethod
+    def of(values: Mapping[str, Any]) -> "Settings":
+        """From plain values, as users and JSON give them."""
+        points = {
+            name: tuple(map(float, values[name]))
+            for name in ("trachea_mm", "roi")
+            if values.get(name) is not None
+        }
+        return Settings(**{**values, **points})
+
+    def plain(self) -> dict[str, Any]:
+        return {**asdict(self), **{name: getattr(self, name).value for name in CHOICES}}
+
 
 DEFAULTS = Settings()
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """The graph stages learn from the first `rehearsed` scans."""
+    """The graph stages learn from the first `augmented` scans."""
 
     steps: int
     mfn_steps: int
     seed: int
     note: str
-    rehearsed: int = 12
+    augmented: int = 12
 
     def __post_init__(self) -> None:
         if self.steps < 0 or self.mfn_steps < 1:
             raise InputError("the numbers of training steps must be 1 or more")
         check_seed(self.seed)
+
+    def stored(self) -> dict[str, Any]:
+        """Under the names that models and unfinished cross-validations hold."""
+        return {"rehearsed" if name == "augmented" else name: v for name, v in asdict(self).items()}
 
 
 def check_seed(seed: int) -> None:

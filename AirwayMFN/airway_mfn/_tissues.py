@@ -6,8 +6,8 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from airway_mfn.io._slicer_files import tissue_segments, write_segmentation
 from airway_mfn.io._staging import staged_folder
+from airway_mfn.io.results._slicer_files import tissue_segments, write_segmentation
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,10 +7,10 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import airway_mfn
-from airway_mfn._cli import main
-from airway_mfn._volume import patient_points
-from airway_mfn.learning._scanner import Scanner
-from airway_mfn.learning._tubes import simulate_tube
+from airway_mfn.cli._main import main
+from airway_mfn.geometry._volume import patient_points
+from airway_mfn.simulation._scanner import Scanner
+from airway_mfn.simulation._tubes import simulate_tube
 from shapes import (
     as_stored,
     assert_keeps_the_contract,

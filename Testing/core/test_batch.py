@@ -11,7 +11,7 @@ import pytest
 import SimpleITK as sitk
 
 from airway_mfn import InputError
-from airway_mfn._cli import main
+from airway_mfn.cli._main import main
 from airway_mfn.cohort import _running
 from airway_mfn.cohort._listing import list_scans
 from shapes import thick_slices

@@ -10,19 +10,15 @@ import torch
 from scipy.special import expit
 
 import airway_mfn
-from airway_mfn import Branch, Tree
-from airway_mfn.anatomy._candidates import NOT_SEEN_OPEN, OPEN
-from airway_mfn.anatomy._voxel_beliefs import gather_candidates
-from airway_mfn.extraction._assemble import span_graph
-from airway_mfn.extraction._belief import anatomy_terms, belief_cues, propagate
-from airway_mfn.learning._fit_belief import Forest
+from airway_mfn.extraction.graph._assemble import span_graph
+from airway_mfn.extraction.graph._belief import anatomy_terms, belief_cues
+from airway_mfn.inference._belief_propagation import nested_beliefs
+from airway_mfn.training.fits._belief import Forest
 from shapes import (
     as_stored,
     assert_keeps_the_contract,
-    distance_to_segment,
     evidence_of,
     image_like,
-    mask_image,
     named,
     tubes,
 )
@@ -33,14 +29,14 @@ CHAIN = np.arange(-1, 11)
 def test_a_strong_subtree_carries_a_weak_link():
     link, own = np.full(12, 3.0), np.zeros(12)
     link[3] = -3
-    assert propagate(CHAIN, link, own)[3] == pytest.approx(expit(3) ** 2 * expit(-3))
+    assert nested_beliefs(CHAIN, link, own)[3] == pytest.approx(expit(3) ** 2 * expit(-3))
     own[4:] = 1.0
-    assert propagate(CHAIN, link, own)[3] > 0.9
+    assert nested_beliefs(CHAIN, link, own)[3] > 0.9
 
 
 def test_a_leak_falls_as_a_whole_with_its_plausible_tip():
     own = np.array([0, 2, 2, 2, -2, -2, -2, -2, -2, 0.5, 0.5, 0.5])
-    beliefs = propagate(CHAIN, np.full(12, 3.0), own)
+    beliefs = nested_beliefs(CHAIN, np.full(12, 3.0), own)
     assert beliefs[3] > 0.8
     assert beliefs[9:].max() < 0.01
 
@@ -51,7 +47,9 @@ def test_training_scores_the_very_beliefs_that_pearls_messages_give():
     link, own = rng.normal(2, 2, 60), rng.normal(0, 1, 60)
     forest = Forest(parents)
     closed_form = forest.log_beliefs(*(torch.tensor(x[forest.order]) for x in (link, own))).exp()
-    np.testing.assert_allclose(closed_form, propagate(parents, link, own)[forest.order], atol=1e-7)
+    np.testing.assert_allclose(
+        closed_form, nested_beliefs(parents, link, own)[forest.order], atol=1e-7
+    )
 
 
 def spanned(evidence):
@@ -71,18 +69,18 @@ def test_twigs_are_not_believed_through_a_central_wall_but_a_bronchus_is(radius,
     assert (anatomy_terms(evidence, tree)[:, 0].min() < -3) == doubted
 
 
-def test_clarity_follows_the_thin_airways_that_reach_the_trachea():
-    def clarity(joined, apart):
+def test_the_noise_level_follows_the_thin_airways_that_reach_the_trachea():
+    def noise_level(joined, apart):
         shapes = [
             ((0, 0, 20), (0, 0, 0), 3.0),
             ((0, 0, 0), (0, 0, -25), 1.0, joined),
             ((12, 0, 20), (12, 0, -25), 1.0, apart),
         ]
         evidence = evidence_of(tubes(shapes, (-9, -9, -30), (18, 9, 26)), (0, 0, 15))
-        return belief_cues(*spanned(evidence))[0, -1]
+        return -belief_cues(*spanned(evidence))[0, -1]
 
-    assert clarity(0.6, 1.0) == pytest.approx(clarity(0.6, 0.4), abs=0.01)
-    assert clarity(0.6, 1.0) < clarity(0.95, 1.0) - 0.5
+    assert noise_level(0.6, 1.0) == pytest.approx(noise_level(0.6, 0.4), abs=0.01)
+    assert noise_level(0.6, 1.0) > noise_level(0.95, 1.0) + 0.5
 
 
 def test_every_sensitivity_gives_a_valid_tree_and_more_of_it_gives_more(small_chest, small_result):
@@ -140,51 +138,3 @@ def test_the_span_is_a_segment_of_its_own_and_no_part_of_any_figure(plugged, tmp
     assert clear.warnings == ()
     assert "not seen open" in result.export(tmp_path)[0]
     assert b"not seen open" in (tmp_path / "airways.stl").read_bytes()[:80]
-
-
-def test_a_doubted_branch_takes_nothing_from_the_sure_lumen_that_it_overlaps():
-    shape = tubes([((0, 0, 30), (0, 0, -30), 8)], (-16, -16, -30), (16, 16, 30))
-    trachea, ghost = (
-        Branch(
-            id=number,
-            parent=None if number == 0 else 0,
-            generation=number,
-            name=None,
-            belief=belief,
-            points=np.linspace(start, end, 40),
-            radii_mm=np.full(40, 8.0),
-            _point_beliefs=np.full(40, belief),
-        )
-        for number, (start, end, belief) in enumerate(
-            [((0, 0, 28), (0, 0, -28), 1.0), ((0, 0, -28), (4, 0, 20), 0.05)]
-        )
-    )
-    voxels, faint = np.argwhere(shape.values > 0.5), (np.zeros((0, 3)), np.zeros(0))
-    candidates = gather_candidates(
-        Tree(branches=(trachea, ghost)), voxels, mask_image(shape), faint, (), has_ct=False
-    )
-    assert np.mean(candidates.voxel_beliefs == 1) > 0.995
-
-
-def test_a_doubted_bridge_leaves_no_closed_voxels_in_the_lumen_beside_it():
-    def straight(number, start, end, radius, belief, **more):
-        return Branch(
-            id=number,
-            parent=0 if number else None,
-            generation=number,
-            name=None,
-            belief=belief,
-            points=np.linspace(start, end, 30),
-            radii_mm=np.full(30, radius),
-            _point_beliefs=np.full(30, belief),
-            **more,
-        )
-
-    sure = straight(0, (15, 15, 35), (15, 15, 15), 4.0, 1.0)
-    doubted = straight(1, (15, 15, 15), (30, 15, 15), 2.0, 0.1, not_seen_open=((0, 29),))
-    voxels = np.argwhere(np.ones((40, 30, 40)))
-    lumen = voxels[distance_to_segment(voxels[:, ::-1], *sure.points[[0, -1]]) < 4]
-    grid, none = sitk.Image(40, 30, 40, sitk.sitkUInt8), (np.zeros((0, 3)), np.zeros(0))
-    found = gather_candidates(Tree(branches=(sure, doubted)), lumen, grid, none, (), has_ct=True)
-    assert set(found.voxel_labels[found.voxel_beliefs > 0.5]) == {OPEN}
-    assert set(found.voxel_labels[found.voxel_beliefs < 0.5]) == {NOT_SEEN_OPEN}

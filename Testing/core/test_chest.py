@@ -5,10 +5,10 @@ import torch
 
 import airway_mfn
 from airway_mfn._progress import silent
-from airway_mfn.extraction._chest import locate_chest
-from airway_mfn.extraction._classify import classify_voxels
-from airway_mfn.extraction._network import VoxelClassifier
-from shapes import dice, image_like
+from airway_mfn.extraction.chest._chest import locate_chest, on_working_grid
+from airway_mfn.extraction.classifier._classify import classify_voxels
+from airway_mfn.extraction.classifier._network import VoxelClassifier
+from shapes import dice, image_like, working_scan
 
 
 def coordinates(scan):
@@ -55,7 +55,8 @@ def test_air_along_the_skin_is_never_airway(small_chest):
     chest = locate_chest(small_chest.scan)
     everywhere = VoxelClassifier()
     everywhere.head.bias.data.fill_(50)
-    probability = classify_voxels(chest, everywhere, torch.device("cpu"), silent)
+    hu = on_working_grid(small_chest.scan, chest, 0.7)
+    probability = classify_voxels(chest, hu, everywhere, torch.device("cpu"), silent)
     beside_skin, in_lung = probability.sample(np.array([(-70, 47, -20.0), (-45, 0, -20.0)]))
     assert (beside_skin, in_lung) == (0, 1)
 
@@ -63,8 +64,8 @@ def test_air_along_the_skin_is_never_airway(small_chest):
 def test_nan_and_padding_read_as_air(small_chest):
     hu = sitk.GetArrayFromImage(small_chest.scan).astype(np.float32)
     hu[:, :3], hu[:, -3:] = np.nan, -3024
-    chest, clean = locate_chest(image_like(hu, small_chest.scan)), locate_chest(small_chest.scan)
-    assert np.array_equal(chest.hu.values, clean.hu.values)
+    padded, clean = working_scan(image_like(hu, small_chest.scan)), working_scan(small_chest.scan)
+    assert np.array_equal(padded.values, clean.values)
 
 
 def test_a_scan_below_the_carina_has_no_trachea(small_chest):

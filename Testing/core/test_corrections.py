@@ -5,8 +5,8 @@ import pytest
 import SimpleITK as sitk
 
 import airway_mfn
-from airway_mfn._cli import main
-from airway_mfn.anatomy._tree import all_points, lineage
+from airway_mfn.cli._main import main
+from airway_mfn.tree._branches import all_points, lineage
 from shapes import as_stored, assert_keeps_the_contract, dice, image_like, middle, named
 
 

@@ -11,12 +11,12 @@ from scipy import stats
 
 import airway_mfn
 from airway_mfn._progress import silent
-from airway_mfn.io._model_file import SHIPPED_MODEL
-from airway_mfn.learning import _fold
-from airway_mfn.learning._cases import load_cases
-from airway_mfn.learning._crossval_report import table
-from airway_mfn.learning._trial import CONTENDERS, MFN, REGION_GROWING, Trial
-from airway_mfn.learning._variants import variant_of
+from airway_mfn.evaluation.crossval import _fold
+from airway_mfn.evaluation.crossval._report import table
+from airway_mfn.evaluation.crossval._trial import CONTENDERS, MFN, REGION_GROWING, Trial
+from airway_mfn.evaluation.crossval._variants import variant_of
+from airway_mfn.io._model_source import SHIPPED_MODEL
+from airway_mfn.training.labels._cases import load_cases
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import SimpleITK as sitk
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
-from airway_mfn._cli import main
-from airway_mfn.anatomy._tree import all_points, children_of
+from airway_mfn.cli._main import main
+from airway_mfn.tree._branches import all_points, children_of
 from shapes import middle, named
 
 TYPED = '=1+1,"<img src=x onerror=alert(1)>'

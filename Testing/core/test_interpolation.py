@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from airway_mfn._threads import using_threads
-from airway_mfn._volume import bounds_mm, resample
+from airway_mfn.geometry._threads import using_threads
+from airway_mfn.geometry._volume import bounds_mm, resample
 
 
 def random_image(rng):

@@ -5,13 +5,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import airway_mfn
-from airway_mfn.anatomy._atlas import LOBE_OF, NAMES, SEGMENT_NAMES
-from airway_mfn.anatomy._naming import name_tree
 from airway_mfn.anatomy._plausibility import tree_doubts
-from airway_mfn.anatomy._pruning import prune_tree
-from airway_mfn.anatomy._tree import Tree, lineage
-from airway_mfn.learning._grown_tree import grow_tree
-from airway_mfn.learning._simulated_lungs import points_in_lungs
+from airway_mfn.anatomy.naming._atlas import LOBE_OF, NAMES, SEGMENT_NAMES
+from airway_mfn.anatomy.naming._naming import name_tree
+from airway_mfn.simulation._grown_tree import grow_tree
+from airway_mfn.simulation._lungs import points_in_lungs
+from airway_mfn.tree._branches import Tree, lineage
+from airway_mfn.tree._points import table_of
 from naming import segment_verdicts
 
 
@@ -23,8 +23,10 @@ def grown(seed, scale=1.0):
 def without(tree, *names):
     """As after a resection: what is left of each fork becomes one branch."""
     cut = [any(above.name in names for above in lineage(tree, b.id)) for b in tree.branches]
-    branches = (replace(b, _point_beliefs=np.full(2, 1.0 - cut[b.id])) for b in tree.branches)
-    return prune_tree(Tree(branches=tuple(branches)), 0.5)
+    table = table_of(tree.branches)
+    left = table.tree(~np.repeat(cut, 2))
+    true_names = [tree.branches[branch.key // 2].name for branch in left.branches]
+    return Tree(branches=tuple(replace(b, name=true_names[b.id]) for b in left.branches))
 
 
 def found_names(tree, given=None):

@@ -7,10 +7,9 @@ from scipy.spatial.transform import Rotation
 
 import airway_mfn
 from airway_mfn import InputError
-from airway_mfn._volume import continuous_indices, patient_points
-from airway_mfn.extraction._chest import locate_chest
-from airway_mfn.io._images import read_volume
-from shapes import dice, image_like
+from airway_mfn.geometry._volume import continuous_indices, patient_points
+from airway_mfn.io.reading._images import read_volume
+from shapes import dice, image_like, working_scan
 
 
 def write_series(folder, heights, number=3, shear=0, compressor=""):
@@ -106,9 +105,9 @@ def test_any_format_order_and_spare_axis_gives_the_same_chest(small_chest, suffi
         sitk.JoinSeries([sitk.Cast(sitk.DICOMOrient(small_chest.scan, "SRA"), sitk.sitkFloat32)]),
         path,
     )
-    clean, saved = locate_chest(small_chest.scan), locate_chest(read_volume(path))
-    assert np.abs(saved.hu.values - clean.hu.values).max() < 1.5
-    np.testing.assert_allclose(saved.hu.origin_mm, clean.hu.origin_mm, atol=1e-3)
+    clean, saved = working_scan(small_chest.scan), working_scan(read_volume(path))
+    assert np.abs(saved.values - clean.values).max() < 1.5
+    np.testing.assert_allclose(saved.origin_mm, clean.origin_mm, atol=1e-3)
 
 
 def test_padding_and_nans_give_the_same_tree(small_chest, small_result):

@@ -7,8 +7,8 @@ import pytest
 import SimpleITK as sitk
 
 import airway_mfn
-from airway_mfn._cli import main
-from airway_mfn.io._images import read_volume
+from airway_mfn.cli._main import main
+from airway_mfn.io.reading._images import read_volume
 from shapes import assert_keeps_the_contract
 
 

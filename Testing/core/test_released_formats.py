@@ -1,6 +1,8 @@
 """Files that earlier releases wrote must keep opening. Never regenerate these fixtures."""
 
+import inspect
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +10,11 @@ import pytest
 import SimpleITK as sitk
 
 import airway_mfn
-from airway_mfn.extraction._belief import BELIEF_CUES
+from airway_mfn.cli._main import main
+from airway_mfn.extraction.graph._belief import BELIEF_CUES
 from airway_mfn.inference._perceptron import Perceptron
-from airway_mfn.io._model_file import read_model
+from airway_mfn.io._archive import read_archive, write_archive
+from airway_mfn.io._model_file import read_model, write_model
 from shapes import dice, middle, named
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -31,16 +35,16 @@ def test_a_model_of_format_2_runs_every_stage(small_chest):
     assert stages.items() <= result.provenance["settings"].items()
 
 
-def test_a_model_of_format_2_gives_its_own_beliefs_whatever_the_scans_clarity():
+def test_a_model_of_format_2_gives_its_own_beliefs_whatever_the_scans_noise_level():
     with np.load(FIXTURES / "model-2.npz") as stored:
         old = Perceptron(stored["belief.hidden"], stored["belief.output"])
     cues = np.random.default_rng(0).normal(size=(20, len(old.hidden)))
     np.testing.assert_allclose(read_model(FIXTURES / "model-2.npz").belief(cues), old(cues[:, :-1]))
 
 
-def test_a_model_of_format_3_opens_with_its_weights_for_clarity():
+def test_a_model_of_format_3_opens_with_its_weights_for_the_noise_level():
     model = read_model(FIXTURES / "model-3.npz")
-    cues = np.zeros((2, BELIEF_CUES))
+    cues = np.zeros((2, len(BELIEF_CUES)))
     cues[1, -1] = 1
     assert np.ptp(model.belief(cues), axis=0).all()
 
@@ -56,6 +60,43 @@ def test_stored_corrections_still_hold_and_can_be_undone():
 
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("result-*")), ids=lambda path: path.name)
 def test_a_result_opens_whole_and_can_be_corrected_and_saved(folder, tmp_path):
+    assert_opens_whole(folder, tmp_path)
+
+
+def test_each_releases_result_of_a_real_scan_opens_whole(releases, tmp_path):
+    for release in releases:
+        assert_opens_whole(release / "result", tmp_path / release.name)
+
+
+def test_every_released_name_argument_and_flag_is_still_there(releases, capsys):
+    for entry in {e for each in releases for e in json.loads((each / "surface.json").read_bytes())}:
+        if " " in entry:
+            command, flag = entry.split()
+            with pytest.raises(SystemExit):
+                main([command, "--help"])
+            assert flag in re.findall(r"--[\w-]+", capsys.readouterr().out), entry
+            continue
+        path, _, argument = entry.rstrip(")").partition("(")
+        owner, _, member = path.partition(".")
+        found = getattr(airway_mfn, owner)
+        if member and member not in getattr(found, "__dataclass_fields__", ()):
+            found = getattr(found, member)
+        assert not argument or argument in inspect.signature(found).parameters, entry
+
+
+def test_a_model_states_its_grid_and_features_and_unknown_features_are_refused(tmp_path):
+    model, path = read_model(FIXTURES / "model-3.npz"), tmp_path / "model.npz"
+    model.classifier.spacing_mm = 0.55
+    write_model(path, model)
+    assert read_model(path).classifier.spacing_mm == 0.55
+    header, arrays = read_archive(path, "model", 4)
+    header["features"]["node"].append("from the future")
+    write_archive(path, "model", 4, header, arrays)
+    with pytest.raises(airway_mfn.InputError, match="features that this release lacks"):
+        read_model(path)
+
+
+def assert_opens_whole(folder, tmp_path):
     result, stored = airway_mfn.load(folder), json.loads((folder / "tree.json").read_bytes())
     assert dice(result.mask, sitk.ReadImage(folder / "mask.nii.gz")) == 1
     for branch, old in zip(result.tree.branches, stored["branches"], strict=True):

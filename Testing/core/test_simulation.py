@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from airway_mfn._cli import main
-from airway_mfn.learning._lesions import (
+from airway_mfn.cli._main import main
+from airway_mfn.simulation._lesions import (
     Labelled,
     with_branch,
     with_leak,

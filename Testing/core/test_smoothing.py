@@ -3,18 +3,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from airway_mfn.extraction._candidate_graph import FEATURES, candidate_graph
-from airway_mfn.extraction._refine import network_input
-from airway_mfn.extraction._smoothing import smooth_branches
+from airway_mfn.extraction.graph._candidate_graph import FEATURES, candidate_graph
+from airway_mfn.extraction.graph._refine import network_input
+from airway_mfn.extraction.graph._smoothing import smooth_branches
+from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.inference._mean_field import MeanFieldNetwork
 from shapes import distance_to_segment, evidence_of, tubes
+
+
+def nodes_of(probability):
+    return smooth_branches(SparseVolume.of(probability))
 
 
 @pytest.mark.parametrize("radius", [0.9, 1.5, 3.0, 6.0, 10.0])
 def test_nodes_recover_a_tubes_axis_radius_and_direction(radius):
     end = np.array([2.0, 3.0, 6.0]) / 7 * (12 + 4 * radius)
     margin = end + 2 * radius + 3
-    nodes = smooth_branches(tubes([(-end, end, radius)], -margin, margin))
+    nodes = nodes_of(tubes([(-end, end, radius)], -margin, margin))
     middle = np.linalg.norm(nodes.position_mm, axis=1) < np.linalg.norm(end) - 1.5 * radius
     assert middle.sum() >= 4
     assert len(set(nodes.track[middle])) <= 2
@@ -25,7 +30,7 @@ def test_nodes_recover_a_tubes_axis_radius_and_direction(radius):
 
 def test_no_track_jumps_between_tubes_that_run_side_by_side():
     pair = [((x, 0, -15), (x, 0, 15), 1.0) for x in (-2, 2)]
-    nodes = smooth_branches(tubes(pair, (-8, -6, -20), (8, 6, 20)))
+    nodes = nodes_of(tubes(pair, (-8, -6, -20), (8, 6, 20)))
     left, right = (set(nodes.track[side * nodes.position_mm[:, 0] > 1]) for side in (-1, 1))
     assert left
     assert right
@@ -38,7 +43,7 @@ def test_a_faint_tube_and_a_lone_speck_score_worse_than_a_clear_tube():
         ((0, 0, -15), (0, 0, 15), 1.2, 0.25),
         ((8, 0, 0), (8, 0, 0.5), 1.2),
     ]
-    nodes = smooth_branches(tubes(shapes, (-14, -6, -20), (14, 6, 20)))
+    nodes = nodes_of(tubes(shapes, (-14, -6, -20), (14, 6, 20)))
     clear, faint, speck = (nodes.score[abs(nodes.position_mm[:, 0] - x) < 2] for x in (-8, 0, 8))
     assert np.median(clear) < min(faint.min(), speck.min())
 
@@ -46,7 +51,7 @@ def test_a_faint_tube_and_a_lone_speck_score_worse_than_a_clear_tube():
 def test_a_bundle_of_thin_tubes_is_not_taken_for_a_wide_one():
     axes = [(0, 0), (3.2, 0), (-3.2, 0), (0, 3.2), (0, -3.2)]
     bundle = tubes([((x, y, -20), (x, y, 20), 1.0) for x, y in axes], (-18, -18, -26), (18, 18, 26))
-    assert smooth_branches(bundle).radius_mm.max() < 1.5
+    assert nodes_of(bundle).radius_mm.max() < 1.5
 
 
 def test_nor_is_the_faint_halo_between_them():
@@ -54,12 +59,12 @@ def test_nor_is_the_faint_halo_between_them():
     box = (-18, -18, -26), (18, 18, 26)
     halo = ((0, 0, -14), (0, 0, 14), 4.0, 0.2)
     bundle = tubes([*(((x, y, -20), (x, y, 20), 1.0) for x, y in ring), halo], *box)
-    assert smooth_branches(bundle).radius_mm.max() < 2
-    assert smooth_branches(tubes([halo], *box)).radius_mm.max() > 3.5
+    assert nodes_of(bundle).radius_mm.max() < 2
+    assert nodes_of(tubes([halo], *box)).radius_mm.max() > 3.5
 
 
 def test_an_empty_image_has_no_nodes():
-    assert smooth_branches(tubes([], (0, 0, 0), (9, 9, 9))).mean.shape == (0, 7)
+    assert nodes_of(tubes([], (0, 0, 0), (9, 9, 9))).mean.shape == (0, 7)
 
 
 def test_what_the_papers_network_sees_ignores_the_origin_and_the_sign_of_directions():

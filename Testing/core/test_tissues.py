@@ -4,17 +4,18 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import airway_mfn
-from airway_mfn._cli import main
 from airway_mfn._settings import Settings
-from airway_mfn.extraction._chest import locate_chest
-from shapes import dice, image_like
+from airway_mfn.cli._main import main
+from airway_mfn.extraction.chest._chest import locate_chest
+from shapes import dice, image_like, working_scan
 
 
 @pytest.mark.parametrize("shift", [-50, 50, 1024])
 def test_a_shifted_scale_is_calibrated_away(small_chest, shift):
     clean, shifted = locate_chest(small_chest.scan), locate_chest(small_chest.scan + shift)
     assert shifted.calibration.offset - clean.calibration.offset == pytest.approx(shift, abs=1)
-    assert np.abs(shifted.hu.values - clean.hu.values).max() < 1.1
+    first, second = working_scan(small_chest.scan), working_scan(small_chest.scan + shift)
+    assert np.abs(first.values - second.values).max() < 1.1
     assert bool(shifted.calibration.warnings) == (shift == 1024)
 
 

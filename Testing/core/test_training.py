@@ -7,18 +7,18 @@ import torch
 
 import airway_mfn
 from airway_mfn._progress import silent
-from airway_mfn.extraction._chest import locate_chest
-from airway_mfn.extraction._classify import classify_voxels
-from airway_mfn.extraction._refine import refine_graph
+from airway_mfn.evaluation.scoring._reference import prepare_reference
+from airway_mfn.extraction.chest._chest import locate_chest, on_working_grid
+from airway_mfn.extraction.classifier._classify import classify_voxels
+from airway_mfn.extraction.graph._refine import refine_graph
 from airway_mfn.io._model_file import read_model
-from airway_mfn.learning import _fit_classifier
-from airway_mfn.learning._cases import load_cases
-from airway_mfn.learning._checkpoint import open_checkpoint
-from airway_mfn.learning._degrade import Degradation, degrade
-from airway_mfn.learning._fit_mfn import fit_mfn, label_graph, untrained_networks
-from airway_mfn.learning._patches import patch_source, random_batch
-from airway_mfn.learning._reference import prepare_reference
-from airway_mfn.learning._tune import descend
+from airway_mfn.simulation._degrade import Degradation, degrade
+from airway_mfn.training._checkpoint import open_checkpoint
+from airway_mfn.training.fits import _classifier
+from airway_mfn.training.fits._mfn import fit_mfn, label_graph, untrained_networks
+from airway_mfn.training.fits._thresholds import descend
+from airway_mfn.training.labels._cases import load_cases
+from airway_mfn.training.labels._patches import patch_source, random_batch
 from shapes import dice, evidence_of, mask_image, tubes
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -73,11 +73,12 @@ def test_fine_tuning_a_released_model_resumes_and_gives_every_stage(folders, sma
 
 def test_a_classifier_learns_from_nothing(cases, tmp_path):
     device, checkpoint = torch.device("cpu"), open_checkpoint(tmp_path / "model", cases, 60, 0)
-    network = _fit_classifier.fit_classifier(
+    network = _classifier.fit_classifier(
         cases, steps=60, seed=0, device=device, checkpoint=checkpoint, progress=silent
     )
     chest = locate_chest(cases[0].scan)
-    found = mask_image(classify_voxels(chest, network, device, silent))
+    hu = on_working_grid(cases[0].scan, chest, network.spacing_mm)
+    found = mask_image(classify_voxels(chest, hu, network, device, silent).dense())
     assert dice(found, cases[0].reference.lumen.to_image()) > 0.5
 
 
@@ -88,11 +89,11 @@ def test_what_needs_a_starting_model_says_so(folders, tmp_path):
 
 
 def test_a_resumed_classifier_equals_an_unbroken_one(cases, tmp_path, monkeypatch):
-    monkeypatch.setattr(_fit_classifier, "_STEPS_PER_CHECKPOINT", 2)
+    monkeypatch.setattr(_classifier, "_STEPS_PER_CHECKPOINT", 2)
 
     def fit(name, seed=0, progress=silent):
         checkpoint = open_checkpoint(tmp_path / name, cases, 4, seed)
-        network = _fit_classifier.fit_classifier(
+        network = _classifier.fit_classifier(
             cases,
             steps=4,
             seed=seed,

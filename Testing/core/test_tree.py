@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from airway_mfn._settings import Settings
-from airway_mfn.anatomy._centering import centre_tree
-from airway_mfn.anatomy._mask_tree import tree_of_mask
-from airway_mfn.anatomy._spheres import draw_spheres
-from airway_mfn.anatomy._tree import Branch, Tree
-from airway_mfn.extraction._outline import paying_outline
+from airway_mfn.extraction.lumen._outline import prize_collecting_outline
+from airway_mfn.geometry._spheres import draw_spheres
+from airway_mfn.tree._branches import Branch
+from airway_mfn.tree._points import table_of
+from airway_mfn.tree.tracing._centering import centred
+from airway_mfn.tree.tracing._mask_tree import tree_of_mask
 from shapes import distance_to_segment, evidence_of, tubes
 
 LOW, HIGH = np.array([-45.0, -12, -55]), np.array([45.0, 22, 50])
@@ -29,7 +30,8 @@ def assembled(segments, rejected=lambda points: points[..., 0] > np.inf, trachea
     edge_probability = np.where(inside, 0.99, 0.01) * np.exp(-((graph.lengths_mm / radii / 2) ** 4))
     in_lung = np.abs(graph.nodes.position_mm[:, 0]) > 8
     evidence = replace(evidence, lung_share=in_lung.astype(float))
-    return paying_outline(evidence, edge_probability, 0.3, Settings())
+    table, lumen = prize_collecting_outline(evidence, edge_probability, 0.3, Settings())
+    return table.whole, lumen
 
 
 @pytest.mark.parametrize("trachea", [(0, 0, 45), (2, 1, 8)])
@@ -53,7 +55,9 @@ def test_a_tracheal_bronchus_hangs_from_a_root_that_still_ends_at_the_carina():
 
 def test_a_masks_skeleton_gives_the_same_branches():
     shape = tubes([TRACHEA, RIGHT, LEFT, *TWIGS], LOW, HIGH)
-    tree = tree_of_mask(shape.with_values(shape.values > 0.5), np.array([0, 0, 20.0]), shape)
+    tree = tree_of_mask(
+        shape.with_values(shape.values > 0.5), np.array([0, 0, 20.0]), shape.sample
+    ).whole
     assert [branch.generation for branch in tree.branches] == [0, 1, 1, 2, 2, 2, 2]
     assert np.median(tree.branches[0].radii_mm) == pytest.approx(6, abs=0.5)
 
@@ -94,9 +98,9 @@ def test_a_centerline_off_the_middle_moves_to_it_and_gets_the_true_radius():
         points=points,
         radii_mm=np.full(44, 5.0),
     )
-    centred = centre_tree(Tree(branches=(branch,)), tubes([TRACHEA], LOW, HIGH)).branches[0]
-    assert distance_to_segment(centred.points, *TRACHEA[:2]).max() < 0.15
-    assert centred.radii_mm == pytest.approx(6, abs=0.15)
+    (moved,) = centred(table_of([branch]), tubes([TRACHEA], LOW, HIGH).sample).whole.branches
+    assert distance_to_segment(moved.points, *TRACHEA[:2]).max() < 0.15
+    assert moved.radii_mm == pytest.approx(6, abs=0.15)
 
 
 def test_a_drawn_sphere_has_its_volume_even_when_cut_by_the_border():

@@ -59,8 +59,11 @@ def dicom_becomes_a_tree_after_a_cancel(user):
 @scenario
 def the_panel_fits_a_laptop_in_both_styles(user):
     with_tree(user)
-    window, style = slicer.util.mainWindow(), slicer.app.style().objectName
-    sections = slicer.util.findChildren(user.ui.applyButton.parent(), className="ctkCollapsibleButton")
+    window = slicer.util.mainWindow()
+    style = slicer.app.userSettings().value("Styles/Style", "Slicer")
+    sections = slicer.util.findChildren(
+        user.ui.applyButton.parent(), className="ctkCollapsibleButton"
+    )
     collapsed = [section.collapsed for section in sections]
     try:
         for name in ("Light Slicer", "Dark Slicer"):
@@ -90,7 +93,10 @@ def every_correction_works_by_a_click(user):
     user.take_picture("not-airway")
     user.press(ui.airwayHereButton)
     user.click_in_slice(lobe)
-    assert np.linalg.norm(np.concatenate([points_of(c) for c in branch_curves()]) - lobe, axis=1).min() < 1
+    assert (
+        np.linalg.norm(np.concatenate([points_of(c) for c in branch_curves()]) - lobe, axis=1).min()
+        < 1
+    )
     user.press(ui.undoButton)
     user.press(ui.undoButton)
     assert (lumen_of(user, volume).sum(), ui.undoButton.enabled) == (whole, False)
@@ -188,7 +194,11 @@ def a_route_is_flown_in_endoscopy(user):
 @scenario
 def an_edit_in_segment_editor_is_kept_and_analysed(user):
     volume, ui = with_tree(user), user.ui
-    whole, node, place = lumen_of(user, volume), ui.outputSegmentation.currentNode(), middle_of("RUL")
+    whole, node, place = (
+        lumen_of(user, volume),
+        ui.outputSegmentation.currentNode(),
+        middle_of("RUL"),
+    )
     editor = user.open("SegmentEditor").editor
     editor.setSegmentationNode(node)
     editor.setSourceVolumeNode(volume)
@@ -216,7 +226,8 @@ def a_saved_scene_is_corrected_further_after_a_restart(user):
     with_tree(user)
     user.press(user.ui.notAirwayButton)
     user.click_in_slice(middle_of("RUL"))
-    assert slicer.util.saveScene(str(path := user.folder / "saved.mrb"))
+    path = user.folder / "saved.mrb"
+    assert slicer.util.saveScene(str(path))
     folder = Path(slicer.modules.airwaymfn.path).parent
     options = ["--no-splash", "--additional-module-paths", folder, "--python-script"]
     command = [slicer.app.applicationFilePath(), *options, HERE / "run.py", "--reopen", path]

@@ -5,7 +5,7 @@ from pydicom.uid import generate_uid
 
 
 def write_simulated_series(folder):
-    from airway_mfn.learning._simulate import simulate_chest
+    from airway_mfn.simulation._chest import simulate_chest
 
     scan = sitk.Cast(simulate_chest(1, scale=0.6).scan, sitk.sitkInt16)
     shared = {

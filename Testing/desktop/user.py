@@ -28,10 +28,10 @@ class User:
     def _answer_dialog(self):
         """Agree to install packages. Any other message box is a failure, and would wait forever."""
         box = qt.QApplication.activeModalWidget()
-        if isinstance(box, qt.QMessageBox):
+        if box and box.inherits("QMessageBox"):
             if "AirwayMFN needs these Python packages" not in box.text:
                 self._errors.append(AssertionError(f"{box.text} {box.detailedText}"))
-            (box.button(box.Ok) or box.escapeButton()).click()
+            (box.button(qt.QMessageBox.Ok) or box.buttons()[0]).click()
 
     @property
     def ui(self):
@@ -49,20 +49,21 @@ class User:
     def watching_for_errors(self):
         """Slicer only logs what goes wrong in a slot, an observer or its own code."""
         log, hook = slicer.app.errorLogModel(), sys.excepthook
-        self._first_entry, self._errors = log.logEntryCount(), []
+        self._errors, self._logged = [], []
+
+        def note(level):
+            if level in (ctk.ctkErrorLogLevel.Error, ctk.ctkErrorLogLevel.Critical):
+                self._logged.append(log.logEntryDescription(log.logEntryCount() - 1))
+
         sys.excepthook = lambda *raised: (self._errors.append(raised[1]), hook(*raised))
+        assert log.connect("entryAdded(ctkErrorLogLevel::LogLevel)", note)
         try:
             yield
             self.settle()
         finally:
             sys.excepthook = hook
-        logged = [
-            log.logEntryDescription(row)
-            for row in range(self._first_entry, log.logEntryCount())
-            if log.logEntryData(row, ctk.ctkErrorLogAbstractModel.LogLevelColumn)
-            in ("Error", "Critical")
-        ]
-        assert not logged, logged
+            log.disconnect("entryAdded(ctkErrorLogLevel::LogLevel)", note)
+        assert not self._logged, self._logged
 
     def start_afresh(self):
         slicer.mrmlScene.Clear()
@@ -99,7 +100,9 @@ class User:
 
         with DICOMUtils.TemporaryDICOMDatabase(str(self.folder / "database")):
             browser = self.open("DICOM").browserWidget
-            browser.dicomBrowser.importDirectory(str(self.series), browser.dicomBrowser.ImportDirectoryAddLink)
+            browser.dicomBrowser.importDirectory(
+                str(self.series), browser.dicomBrowser.ImportDirectoryAddLink
+            )
             browser.dicomBrowser.waitForImportFinished()
             self.settle()
             browser.dicomBrowser.dicomTableManager().patientsTable().selectFirst()
@@ -107,13 +110,14 @@ class User:
             self.press(browser.loadButton)
         self.open("AirwayMFN")
         # Changing databases logs errors of Slicer's own.
-        self._first_entry = slicer.app.errorLogModel().logEntryCount()
+        self._logged.clear()
         return slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")[-1]
 
     def load_file(self, name="Chest"):
         path = self.folder / "chest.nrrd"
         if not path.exists():
-            assert slicer.util.exportNode(volume := self.load_dicom(), str(path))
+            volume = self.load_dicom()
+            assert slicer.util.exportNode(volume, str(path))
             slicer.mrmlScene.RemoveNode(volume)
         return slicer.util.loadVolume(str(path), {"name": name})
 

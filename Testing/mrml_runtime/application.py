@@ -27,6 +27,9 @@ class Application:
         self.renderPauses = 0
         self._logic = logic
 
+    def applicationFilePath(self):
+        raise RuntimeError("there is no desktop program here")
+
     def applicationLogic(self):
         return self._logic
 

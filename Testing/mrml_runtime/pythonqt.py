@@ -1,11 +1,14 @@
 """PySide6 objects behind proxies that are as strict as Slicer's PythonQt.
 
-Properties are values, unknown attributes cannot be set, and signals are connected by their C++
-signature. A misspelt signature raises, and exceptions in slots are collected in `slot_errors`.
+An object has only the names that the desktop program showed for its class, each as the kind that
+it has there. A misspelt signature raises, and exceptions in slots are collected in `slot_errors`.
 """
 
+import functools
 import inspect
+import json
 import os
+from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
@@ -16,6 +19,18 @@ slot_errors = []
 
 # PySide cannot declare a signal that carries a VTK pointer.
 _AS_PYSIDE_DECLARES = {"currentNodeChanged(vtkMRMLNode*)": "currentNodeChanged(PyObject)"}
+
+
+_RECORDED = json.loads(Path(__file__).with_name("pythonqt_names.json").read_bytes())["classes"]
+
+
+@functools.cache
+def _kinds(class_name, is_widget):
+    """Empty for a class that our module never holds, such as those of Slicer's own loader."""
+    if class_name not in _RECORDED:
+        return {}
+    classes = [_RECORDED["QWidget"]] * is_widget + [_RECORDED[class_name]]
+    return {name: kind for each in classes for kind in each for name in each[kind].split()}
 
 
 def wrap(value):
@@ -37,8 +52,9 @@ class Proxy:
         object.__setattr__(self, "_target", target)
 
     def __getattr__(self, name):
+        kind = self._kind(name)
         name = "objectName" if name == "name" else name
-        if self._property(name).isValid():
+        if self._property(name).isValid() and kind != "methods":
             return self._target.property(name)
         member = getattr(self._target, name)
         if isinstance(member, QtCore.SignalInstance) or name.startswith("_"):
@@ -46,7 +62,7 @@ class Proxy:
         return wrapping(member)
 
     def __setattr__(self, name, value):
-        if not self._property(name).isWritable():
+        if self._kind(name) == "methods" or not self._property(name).isWritable():
             raise AttributeError(f"{type(self._target).__name__} has no writable property {name}")
         if not self._target.setProperty(name, value):
             raise TypeError(f"{name} cannot be {value!r}")
@@ -67,6 +83,12 @@ class Proxy:
 
         getattr(self._target, name).connect((lambda value: call(value)) if sent else call)
         return True
+
+    def _kind(self, name):
+        kinds = _kinds(type(self._target).__name__, self._target.isWidgetType())
+        if kinds and name not in kinds and name != "name":
+            raise AttributeError(f"PythonQt's {type(self._target).__name__} has no {name}")
+        return kinds.get(name)
 
     def _property(self, name):
         meta = self._target.metaObject()

@@ -89,7 +89,7 @@ class qMRMLNodeComboBox(Row):
 
     def __init__(self, parent):
         super().__init__(parent, box := QtWidgets.QComboBox())
-        self._box, self._current, self._scene = box, None, None
+        self._box, self._current, self._scene, self._offered = box, None, None, []
 
     def setMRMLScene(self, scene):
         self._scene = scene
@@ -100,7 +100,14 @@ class qMRMLNodeComboBox(Row):
     def currentNode(self):
         return self._current
 
+    def nodeCount(self):
+        return len(self._nodes())
+
+    def nodeFromIndex(self, index):
+        return self._nodes()[index]
+
     def setCurrentNode(self, node):
+        self._offered = self._nodes()
         node = node if node in self._nodes() else None
         self._box.clear()
         self._box.addItem(node.GetName() if node else self.noneDisplay)
@@ -113,11 +120,15 @@ class qMRMLNodeComboBox(Row):
         return [node for node in nodes if node.GetClassName() in self.nodeTypes]
 
     def _follow_scene(self, *_event):
-        """Like the real one, it picks a node by itself unless None is allowed."""
+        """Like the real one, it moves to a neighbour when its node is deleted."""
         if not self._scene.IsBatchProcessing():
-            nodes = self._nodes()
-            first = nodes[0] if nodes and not self.noneEnabled else None
-            self.setCurrentNode(self._current if self._current in nodes else first)
+            nodes, node = self._nodes(), self._current
+            if node is not None and node not in nodes:
+                place = min(self._offered.index(node), len(nodes) - 1)
+                node = nodes[place] if nodes else None
+            elif node is None and nodes and not self.noneEnabled:
+                node = nodes[0]
+            self.setCurrentNode(node)
 
 
 STAND_INS = {
@@ -144,6 +155,20 @@ class Loader(QtUiTools.QUiLoader):
 def qt_name(name):
     if name == "QFile":
         return QtCore.QFile
-    return wrapping(
+    kind = (
         Loader if name == "QUiLoader" else getattr(QtWidgets, name, None) or getattr(QtCore, name)
     )
+    return Class(kind)
+
+
+class Class:
+    """Makes proxies, and has its enums' values as attributes."""
+
+    def __init__(self, kind):
+        self._kind = kind
+
+    def __call__(self, *arguments):
+        return wrapping(self._kind)(*arguments)
+
+    def __getattr__(self, name):
+        return getattr(self._kind, name)

@@ -18,6 +18,7 @@ function(slicerMacroBuildScriptedModule)
   cmake_parse_arguments(GIVEN "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
   file(WRITE ${CMAKE_BINARY_DIR}/installed "${GIVEN_SCRIPTS};${GIVEN_RESOURCES}")
 endfunction()
+file(WRITE ${CMAKE_BINARY_DIR}/homepage "${EXTENSION_HOMEPAGE}")
 function(slicer_add_python_unittest)
   cmake_parse_arguments(GIVEN "" "SCRIPT" "" ${ARGN})
   file(WRITE ${CMAKE_BINARY_DIR}/tested "${GIVEN_SCRIPT}")
@@ -51,6 +52,8 @@ def test_cmake_installs_every_file_of_the_module_and_registers_the_self_test(tmp
     }
     assert "airway_mfn/models/default.npz" in present
     assert set((build / "installed").read_text("utf-8").split(";")) == present
+    address = json.loads((ROOT / "AirwayMFN.json").read_bytes())["scm_url"]
+    assert f"{(build / 'homepage').read_text('utf-8')}.git" == address
     assert (build / "tested").read_text("utf-8") == "AirwayMFN.py"
 
 
@@ -80,6 +83,20 @@ def test_the_module_loads_without_torch_or_scikit_image(tmp_path):
         "print(AirwayMFN.AirwayMFNWidget().ui.applyButton.text)\n"
     )
     assert run_in_mrml(script, tmp_path).strip() == "Apply"
+
+
+def test_slicers_start_imports_none_of_our_packages_and_a_reload_renews_them(tmp_path):
+    script = (
+        "import importlib, sys, AirwayMFN\n"
+        "assert not {'airway_mfn', 'AirwayMFNLib', 'SimpleITK'} & set(sys.modules)\n"
+        "widget, before = AirwayMFN.AirwayMFNWidget(), sys.modules['airway_mfn']\n"
+        "del sys.modules['AirwayMFN']\n"
+        "renewed = importlib.import_module('AirwayMFN')\n"
+        "widget.cleanup()\n"
+        "renewed.AirwayMFNWidget()\n"
+        "print(sys.modules['airway_mfn'] is not before)\n"
+    )
+    assert run_in_mrml(script, tmp_path).strip() == "True"
 
 
 def test_the_console_pages_examples_run_and_never_import_torch(scan_path, tmp_path):

@@ -1,96 +1,134 @@
-"""pip and the PyTorch extension are replaced by recorders: nothing is installed."""
+"""Real pip in real child processes, from a folder of empty wheels. Nothing is downloaded."""
 
 import os
-import shutil
 import sys
-from pathlib import Path
+import time
+import zipfile
+from importlib import metadata
 from types import SimpleNamespace
-from urllib.parse import urlparse
 
 import pytest
 import slicer
 
 from AirwayMFN import ExtractionError
-from AirwayMFNLib import _install, _job
+from AirwayMFNLib.process import _packages
+from AirwayMFNLib.process._installation import startInstallation
+
+# Like the real one on macOS, it asks for an older NumPy along with an old torch.
+EXTENSION = """
+import os, subprocess, sys, time
+class PyTorchUtilsLogic:
+    getCompatibleComputationBackends = staticmethod(list)
+    def installTorch(self, askConfirmation, torchVersionRequirement):
+        print("Downloading torch-2.13.0-py3-none-any.whl (200 MB)\\nProgress 50 of 200")
+        print("pid", os.getpid())
+        time.sleep(float(os.environ.get("STALL", 0)))
+        wanted = os.environ["WANTED"].split()
+        subprocess.run([sys.executable, "-m", "pip", "install", *wanted], check=True)
+"""
+SLICER = f"""#!{sys.executable}
+import runpy, sys
+sys.argv = sys.argv[sys.argv.index("--python-script") + 1 :]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+WHEELS = ("torch-2.13.0", "torch-2.2.2", "numpy-2.4.6", "numpy-1.26.4", "scikit_image-0.26.0")
+
+
+def write_wheel(folder, stem):
+    name, version = stem.split("-")
+    with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
+        for file, text in {
+            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "RECORD": "",
+        }.items():
+            wheel.writestr(f"{stem}.dist-info/{file}", text)
 
 
 @pytest.fixture
-def machine(monkeypatch):
-    state = SimpleNamespace(
-        versions={"numpy": "2.4.6", "vtk": "9.6.2"},
-        newest_torch="2.13.0",
-        consent=True,
-        questions=[],
-        pip_calls=[],
-        pins=[],
-    )
+def machine(monkeypatch, tmp_path):
+    state = SimpleNamespace(consent=True, questions=[], home=tmp_path / "settings")
+    for stem in WHEELS:
+        write_wheel(tmp_path, stem)
+    (tmp_path / "PyTorchUtils.py").write_text(EXTENSION)
+    (tmp_path / "Slicer").write_text(SLICER)
+    (tmp_path / "Slicer").chmod(0o755)
+    monkeypatch.syspath_prepend(tmp_path)
+    for name, value in {
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": tmp_path,
+        "PIP_CONFIG_FILE": os.devnull,
+        "WANTED": "torch",
+    }.items():
+        monkeypatch.setenv(name, str(value))
 
     def confirm(text):
         state.questions.append(text)
         return state.consent
 
-    def pip_install(arguments):
-        state.pip_calls.append(arguments)
-        if "--target" in arguments:
-            (Path(arguments[arguments.index("--target") + 1]) / "numpy").mkdir(parents=True)
-        else:
-            state.versions["scikit-image"] = "0.26.0"
-
-    def install_torch(askConfirmation, torchVersionRequirement):
-        assert (askConfirmation, torchVersionRequirement) == (False, ">=2.2")
-        state.pins = (
-            Path(urlparse(os.environ["PIP_CONSTRAINT"].split()[-1]).path).read_text("utf-8").split()
-        )
-        state.versions["torch"] = state.newest_torch
-
-    extension = SimpleNamespace(
-        PyTorchUtilsLogic=lambda: SimpleNamespace(installTorch=install_torch)
-    )
-    monkeypatch.setitem(sys.modules, "PyTorchUtils", extension)
-    monkeypatch.setattr(_install, "_version", state.versions.get)
     monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", confirm)
-    monkeypatch.setattr(slicer.util, "pip_install", pip_install)
-    yield state
-    shutil.rmtree(_install._privateFolder(), ignore_errors=True)
+    monkeypatch.setattr(_packages, "_slicersVersion", {"numpy": "2.4.6"}.get)
+    monkeypatch.setattr(slicer.app, "slicerUserSettingsFilePath", str(state.home / "Slicer.ini"))
+    monkeypatch.setattr(slicer.app, "applicationFilePath", lambda: str(tmp_path / "Slicer"))
+    return state
 
 
-def test_it_asks_once_and_pins_slicers_own_packages(machine):
-    environment = dict(os.environ)
-    _install.ensureInstalled()
-    _install.ensureInstalled()
-    assert len(machine.questions) == 1
-    assert "torch, scikit-image" in machine.questions[0]
-    assert machine.pins == ["numpy==2.4.6", "vtk==9.6.2"]
-    assert machine.pip_calls == [["scikit-image>=0.22"]]
-    assert (dict(os.environ), _install.childOnlyPaths()) == (environment, [])
+def install():
+    installation = startInstallation()
+    try:
+        while not installation.advance():
+            time.sleep(0.05)
+    finally:
+        installation.cleanUp()
+    found = metadata.distributions(path=[str(_packages.privateFolder())])
+    return {f"{each.name}-{each.version}" for each in found}
 
 
-def test_old_torch_gets_its_numpy_where_only_the_child_looks(machine):
-    machine.newest_torch = "2.2.2"
-    _install.ensureInstalled()
-    _install.ensureInstalled()
-    (private,) = map(str, _install.childOnlyPaths())
-    assert len(machine.questions) == 1
-    assert machine.pip_calls[1:] == [["--no-deps", "--target", private, "numpy==1.26.4"]]
-    assert private in _job._command(Path("job"))
-    assert private not in sys.path
+def test_it_asks_once_and_installs_into_a_folder_that_only_the_child_uses(machine):
+    assert install() == {"torch-2.13.0", "numpy-2.4.6", "scikit_image-0.26.0"}
+    assert startInstallation() is None
+    (question,) = machine.questions
+    assert "torch, scikit-image" in question
+    assert list(machine.home.iterdir()) == [_packages.privateFolder()]
+    assert str(_packages.privateFolder()) not in sys.path
+
+
+@pytest.mark.usefixtures("machine")
+def test_the_extension_on_macos_gets_its_old_numpy(monkeypatch):
+    monkeypatch.setenv("WANTED", "torch==2.2.2 numpy<2")
+    assert install() == {"torch-2.2.2", "numpy-1.26.4", "scikit_image-0.26.0"}
+
+
+def test_a_download_shows_its_progress_and_a_cancel_leaves_nothing(machine, monkeypatch):
+    monkeypatch.setenv("STALL", "300")
+    installation = startInstallation()
+    while "pid" not in installation._output():
+        assert not installation.advance()
+        time.sleep(0.05)
+    assert installation.progress() == ("Downloading torch", 0.25)
+    pid = int(installation._output().split()[-1])
+    installation.cleanUp()
+    assert list(machine.home.iterdir()) == []
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
 
 
 def test_a_refusal_installs_nothing_and_says_what_to_do(machine):
     machine.consent = False
     with pytest.raises(ExtractionError, match="Apply again and accept"):
-        _install.ensureInstalled()
-    assert (machine.pip_calls, machine.pins) == ([], [])
+        startInstallation()
+    assert not machine.home.exists()
 
 
 @pytest.mark.usefixtures("machine")
-def test_a_missing_pytorch_extension_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "PyTorchUtils", None)
+def test_a_missing_pytorch_extension_is_named(tmp_path):
+    (tmp_path / "PyTorchUtils.py").unlink()
     with pytest.raises(ExtractionError, match="Extensions Manager"):
-        _install.ensureInstalled()
+        startInstallation()
 
 
-def test_an_install_that_fails_says_what_to_do(machine):
-    machine.newest_torch = None
-    with pytest.raises(ExtractionError, match=r"torch is still missing.*internet connection"):
-        _install.ensureInstalled()
+def test_an_install_that_fails_says_what_to_do_and_leaves_nothing(machine, monkeypatch):
+    monkeypatch.setenv("WANTED", "torch==99")
+    with pytest.raises(ExtractionError, match="internet connection"):
+        install()
+    assert list(machine.home.iterdir()) == []

@@ -8,7 +8,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from AirwayMFN import AirwayMFNLogic, ExtractionError, Parameters
-from AirwayMFNLib import _result
+from AirwayMFNLib.nodes import _result
+from AirwayMFNLib.process import _worker
 
 EVERYTHING = Parameters(keepProbability=True, keepGraph=True)
 
@@ -98,10 +99,31 @@ def test_only_the_stages_after_a_change_run_again(logic, volume):
     stages, sparse = stages_run(logic, volume, Parameters(blobGapMm=3.0))
     assert "Classifying voxels" not in stages
     assert sparse.tree.length_mm != first.tree.length_mm
-    other = AirwayMFNLogic()
-    other._last = logic._last
     slicer.util.arrayFromVolume(volume)[0, 0, 0] += 1
-    assert "Classifying voxels" in stages_run(other, volume, Parameters())[0]
+    assert "Classifying voxels" in stages_run(logic, volume, Parameters())[0]
+
+
+def test_a_second_run_reuses_the_child_process(logic, volume):
+    logic.process(volume)
+    (child,) = _worker._idle
+    logic.process(volume, Parameters(layers=4))
+    assert _worker._idle == [child]
+
+
+def test_no_volume_enters_the_scene_empty(logic, volume, scene):
+    """Desktop Slicer's views log errors about one."""
+    filled = []
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def note(_scene, _event, node):
+        if node.IsA("vtkMRMLVolumeNode"):
+            filled.append(node.GetImageData() is not None)
+
+    observer = scene.AddObserver(scene.NodeAddedEvent, note)
+    result = logic.process(volume, EVERYTHING)
+    logic.analyze(None, result.segmentationNode, result.segmentId)
+    scene.RemoveObserver(observer)
+    assert filled == [True, True]
 
 
 def test_the_stages_run_alone_give_the_same_tree(logic, volume):

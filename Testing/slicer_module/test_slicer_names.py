@@ -16,7 +16,7 @@ from PySide6 import QtCore, QtWidgets
 from mrml_runtime import scripted_module, widgets
 
 MODULE = Path(__file__).parents[2] / "AirwayMFN"
-SOURCES = [MODULE / "AirwayMFN.py", *(MODULE / "AirwayMFNLib").glob("*.py")]
+SOURCES = [MODULE / "AirwayMFN.py", *(MODULE / "AirwayMFNLib").rglob("*.py")]
 NODES = [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text("utf-8")))]
 
 
@@ -48,7 +48,7 @@ def test_every_name_taken_from_slicer_itself_is_in_slicer_core():
 
 def test_utilities_and_their_keywords_exist_in_5_12_and_5_10(api):
     listed, absent = api["python"]["slicer.util"], api["absent_in_5_10"]["slicer.util"]
-    assert "pip_install" in used_on("slicer.util") <= {*listed["functions"], *listed["classes"]}
+    assert "loadUI" in used_on("slicer.util") <= {*listed["functions"], *listed["classes"]}
     for call in (node for node in NODES if isinstance(node, ast.Call)):
         owner, _, name = ast.unparse(call.func).rpartition(".")
         if owner == "slicer.util" and name in listed["functions"]:

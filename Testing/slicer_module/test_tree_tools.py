@@ -1,15 +1,13 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 import slicer
-from scenes import add, mask_of, save_and_reopen, segmentation_of, snapshot, world_points
+from scenes import add, mask_of, parent_of, save_and_reopen, segmentation_of, snapshot, world_points
 
 from AirwayMFN import AirwayMFNLogic, ExtractionError, Parameters
-from AirwayMFNLib import _stored
+from AirwayMFNLib.nodes import _stored
 from shapes import middle, named
 
 RAS = np.array([-1, -1, 1])
@@ -144,8 +142,34 @@ def test_a_released_scene_opens_whole_and_its_tree_can_be_worked_on(logic, path,
     assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")) == len(result.curveNodes)
 
 
-def test_the_module_loads_without_torch_or_scikit_image(tmp_path):
-    script = tmp_path / "check.py"
-    script.write_text("import AirwayMFN, sys; assert not {'torch', 'skimage'} & set(sys.modules)")
-    runner = Path(__file__).parents[1] / "run_in_mrml.py"
-    assert subprocess.run([sys.executable, runner, script], check=False).returncode == 0
+def test_a_correction_changes_only_its_own_curves_and_keeps_the_users_looks(logic, volume):
+    first = logic.process(volume)
+    far, cut = (first.curveNodes[named(first, name).id] for name in ("LLL", "RB1"))
+    for curve in (far, cut):
+        curve.GetDisplayNode().SetSelectedColor(0, 0, 1)
+        curve.SetDisplayVisibility(False)
+    segment = first.segmentationNode.GetSegmentation().GetSegment(first.segmentId)
+    segment.SetColor(0, 1, 0)
+    first.segmentationNode.GetDisplayNode().SetSegmentOpacity3D(first.segmentId, 0.25)
+
+    second = logic.notAirway(volume, RAS * middle(named(first, "RUL")))
+    assert set(second.curveNodes) < set(first.curveNodes)
+    assert second.curveNodes[named(second, "LLL").id] is far
+    assert [int(c.GetAttribute("CellId")) for c in second.curveNodes] == list(
+        range(len(second.curveNodes))
+    )
+    back = logic.undoCorrection(volume)
+    for curve in (far, back.curveNodes[named(back, "RB1").id]):
+        assert (curve.GetDisplayNode().GetSelectedColor(), curve.GetDisplayVisibility()) == (
+            (0, 0, 1),
+            0,
+        )
+    assert back.segmentationNode.GetSegmentation().GetSegment(back.segmentId).GetColor() == (
+        0,
+        1,
+        0,
+    )
+    assert back.segmentationNode.GetDisplayNode().GetSegmentOpacity3D(back.segmentId) == 0.25
+    for branch, curve in zip(back.tree.branches, back.curveNodes, strict=True):
+        assert np.allclose(world_points([curve])[[0, -1]], RAS * branch.points[[0, -1]])
+        assert branch.parent is None or parent_of(curve) is back.curveNodes[branch.parent]

@@ -4,11 +4,12 @@ import time
 from dataclasses import fields
 
 import pytest
+import qt
 import slicer
 import vtk
-from scenes import point_list, save_and_reopen, segmentation_of, snapshot
+from scenes import add, point_list, save_and_reopen, segmentation_of, snapshot
 
-from airway_mfn.io._exchange import read_events
+from airway_mfn.bridge._exchange import read_events
 from AirwayMFN import AirwayMFNWidget, Parameters
 from AirwayMFNLib.panel._controls import SELECTORS
 from mrml_runtime import pythonqt
@@ -47,7 +48,7 @@ def apply(ui):
 def start_and_get_pid(panel):
     panel.ui.applyButton.click()
     wait_until(lambda: panel.ui.statusLabel.text == "Classifying voxels")
-    return read_events(panel._job._folder)["pid"]
+    return read_events(panel._panel._job._folder)["pid"]
 
 
 def curves():
@@ -61,6 +62,10 @@ def test_the_adapter_is_as_strict_as_pythonqt(ui):
         ui.applyButton.enable = False
     with pytest.raises(AttributeError):
         ui.applyButton.connect("clicked(int)", print)
+    with pytest.raises(AttributeError):
+        qt.QTimer().singleShot = True
+    with pytest.raises(AttributeError):
+        ui.inputVolume.nodes()
     ui.cancelButton.connect("objectNameChanged(QString)", lambda: 1 / 0)
     ui.cancelButton.objectName = "renamed"
     assert isinstance(pythonqt.slot_errors.pop(), ZeroDivisionError)
@@ -218,3 +223,42 @@ def test_a_segment_is_analysed_corrected_routed_and_exported_by_buttons(
     ui.exportFolder.currentPath = str(tmp_path / "out")
     finish(ui.exportButton)
     assert (tmp_path / "out" / "airways.stl").exists()
+
+
+@pytest.mark.usefixtures("volume")
+def test_deleting_a_chosen_node_never_chooses_a_neighbour(ui, scene):
+    mine = add("vtkMRMLTableNode")
+    mine.AddColumn().SetName("Kept")
+    apply(ui)
+    scene.RemoveNode(ui.outputTable.currentNode())
+    assert ui.outputTable.currentNode() is None
+    apply(ui)
+    assert mine.GetColumnName(0) == "Kept"
+    assert slicer.util.getNode("Chest summary").GetColumnName(0) == "group"
+
+
+@pytest.mark.usefixtures("volume")
+@pytest.mark.parametrize("way", ["mouse mode", "another list", "another module"])
+def test_an_abandoned_pick_is_disarmed(panel, ui, way):
+    apply(ui)
+    ui.notAirwayButton.click()
+    (armed,) = slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
+    {
+        "mouse mode": slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode,
+        "another list": lambda: slicer.modules.markups.logic().SetActiveList(point_list(1, 2, 3)),
+        "another module": panel.exit,
+    }[way]()
+    slicer.app.processEvents()
+    assert not slicer.mrmlScene.IsNodePresent(armed)
+    assert ui.statusLabel.text == ""
+
+
+def test_the_panel_follows_a_script_and_keeps_the_chosen_branch(ui, logic, volume):
+    result = logic.process(volume)
+    slicer.app.processEvents()
+    assert ui.branchList.rowCount == len(result.curveNodes)
+    ui.branchList.selectRow(named(result, "LB10").id)
+    cut = logic.notAirway(volume, middle(named(result, "RUL")) * (-1, -1, 1))
+    slicer.app.processEvents()
+    assert ui.branchList.rowCount == len(cut.curveNodes) < len(result.curveNodes)
+    assert ui.branchList.currentRow() == named(cut, "LB10").id != named(result, "LB10").id

@@ -9,21 +9,25 @@ import vtk
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import vtk_to_numpy
 
-from airway_mfn._extraction import extraction_of, with_corrections
-from airway_mfn._settings import DEFAULTS
-from airway_mfn._volume import image_on
-from airway_mfn.io._exchange import Data, Request
-from airway_mfn.learning._metrics import Scores
+from airway_mfn.bridge import (
+    Data,
+    Kind,
+    Request,
+    Scores,
+    Task,
+    image_on,
+    new_extraction,
+)
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib.nodes._geometry import checkVolume, imageFrom, imageOf, setImage
+from AirwayMFNLib.nodes._geometry import checkVolume, imageFrom, imageOf, volumeOf
 from AirwayMFNLib.nodes._graph_model import fillComparisonModel
-from AirwayMFNLib.process._job import Job
 from AirwayMFNLib.nodes._parameters import Node, Parameters
 from AirwayMFNLib.nodes._record import changingScene, findRecord
 from AirwayMFNLib.nodes._result import Outputs, Result, publishTree
 from AirwayMFNLib.nodes._segment import ownSegmentIds
 from AirwayMFNLib.nodes._stored import earlierCorrections
 from AirwayMFNLib.nodes._tables import fillRows
+from AirwayMFNLib.process._job import Job
 
 
 def startAnalysis(volume: Node | None, segmentation: Node, segmentId: str) -> Job[Result]:
@@ -41,20 +45,20 @@ def startAnalysis(volume: Node | None, segmentation: Node, segmentId: str) -> Jo
         )
 
     def publish(made: Data) -> Result:
-        assert made.findings is not None
-        source = volume or _volumeOf(given.mask, segmentation)
+        assert made.candidates is not None
+        source = volume or _volumeFor(given.mask, segmentation)
         checkVolume(source)
         with changingScene(source) as change:
             # Branches that were added or removed are part of the segment by now.
-            names = [c for c in earlierCorrections(change.record, source) if c.kind == "name"]
-            extraction = extraction_of(made.findings, with_corrections(made.facts, names))
+            names = [c for c in earlierCorrections(change.record, source) if c.kind is Kind.NAME]
+            extraction = new_extraction(made.candidates, made.facts, names)
             change.replace("graph", [])
             shown = int(change.record.GetParameter("maxGeneration") or Parameters().maxGeneration)
             return publishTree(
                 change, extraction, shown, Outputs(), isNew=True, keepSegments=isOurs
             )
 
-    return Job(Request(("analysis",), DEFAULTS, "", "cpu", None), given, publish)
+    return Job(Request(Task.ANALYSIS), given, publish)
 
 
 def startComparison(volume: Node, segmentation: Node, segmentId: str) -> Job[Scores]:
@@ -69,19 +73,19 @@ def startComparison(volume: Node, segmentation: Node, segmentId: str) -> Job[Sco
     )
 
     def publish(made: Data) -> Scores:
-        assert made.edges is not None
-        assert made.edge_values is not None
+        assert made.lines_mm is not None
+        assert made.line_values is not None
         checkVolume(volume)
         scores = Scores(**made.facts)
         with changingScene(volume) as change:
             table = change.add("vtkMRMLTableNode", change.named("scores"))
             fillRows(table, [asdict(scores)])
             model = change.add("vtkMRMLModelNode", change.named("true, false and missed"))
-            fillComparisonModel(model, made.edges, made.edge_values)
+            fillComparisonModel(model, made.lines_mm, made.line_values)
             change.replace("comparison", [table, model])
         return scores
 
-    return Job(Request(("comparison",), DEFAULTS, "", "cpu", None), given, publish)
+    return Job(Request(Task.COMPARISON), given, publish)
 
 
 def _checkSegment(segmentation: Node, segmentId: str) -> None:
@@ -116,10 +120,9 @@ def _onItsOwnGrid(segmentation: Node, segmentId: str) -> sitk.Image:
     return imageFrom((values > 0).view(np.uint8), matrix)
 
 
-def _volumeOf(mask: sitk.Image, segmentation: Node) -> Node:
-    name = _("{segmentation} mask").format(segmentation=segmentation.GetName())
-    volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
-    setImage(volume, mask)
+def _volumeFor(mask: sitk.Image, segmentation: Node) -> Node:
+    volume = slicer.mrmlScene.AddNode(volumeOf(mask))
+    volume.SetName(_("{segmentation} mask").format(segmentation=segmentation.GetName()))
     volume.SetAttribute("AirwayMFN.Mask", "1")
     volume.SetAndObserveTransformNodeID(segmentation.GetTransformNodeID())
     return volume

@@ -1,40 +1,24 @@
 """The whole extraction, rerunning only the stages whose inputs changed."""
 
-import hashlib
-from dataclasses import dataclass, replace
-
-import slicer
-from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from airway_mfn._progress import Progress
-from airway_mfn.extraction._tissue_classes import label_tissues
-from airway_mfn.io._exchange import Data, Stage
-from airway_mfn.io._slicer_files import tissue_segments
-from AirwayMFNLib._errors import ExtractionError, coreErrors
-from AirwayMFNLib.nodes._geometry import checkVolume, ijkToRas, imageOf
-from AirwayMFNLib.process._job import Job
-from AirwayMFNLib.nodes._parameters import Node, Parameters
-from AirwayMFNLib.nodes._record import SceneChange, changingScene
-from AirwayMFNLib.nodes._result import Outputs, Result, publishResult
-from AirwayMFNLib.nodes._segment import addSplit, checkSegmentation
+from airway_mfn.bridge import Data, Progress, Task, label_tissues, tissue_segments
+from AirwayMFNLib._errors import coreErrors
 from AirwayMFNLib.logic._stages import (
     BayesianSmoothingLogic,
     MFNInferenceLogic,
     VoxelClassificationLogic,
+    requestFor,
     settingsFor,
-    startStages,
+    startOn,
 )
 from AirwayMFNLib.logic._tree_tools import TreeTools
-
-
-@dataclass(frozen=True)
-class _Remembered:
-    """The last run's probability and nodes, and what each depended on."""
-
-    classification: object = None
-    smoothing: object = None
-    data: Data = Data()
+from AirwayMFNLib.nodes._geometry import checkVolume, imageOf
+from AirwayMFNLib.nodes._parameters import Node, Parameters
+from AirwayMFNLib.nodes._record import SceneChange, changingScene
+from AirwayMFNLib.nodes._result import Outputs, Result, addProbability, publishResult
+from AirwayMFNLib.nodes._segment import addSplit, checkSegmentation
+from AirwayMFNLib.process._job import Job
 
 
 class AirwayMFNLogic(ScriptedLoadableModuleLogic, TreeTools):
@@ -43,7 +27,6 @@ class AirwayMFNLogic(ScriptedLoadableModuleLogic, TreeTools):
         self.voxelClassification = VoxelClassificationLogic()
         self.bayesianSmoothing = BayesianSmoothingLogic()
         self.mfnInference = MFNInferenceLogic()
-        self._forget()
 
     def process(
         self,
@@ -71,9 +54,6 @@ class AirwayMFNLogic(ScriptedLoadableModuleLogic, TreeTools):
         with changingScene(volumeNode) as change:
             return addSplit(change, "tissues", "tissues", labels, tissue_segments(names))
 
-    def _forget(self) -> None:
-        self._last = _Remembered()
-
     def _start(
         self,
         volume: Node,
@@ -84,33 +64,15 @@ class AirwayMFNLogic(ScriptedLoadableModuleLogic, TreeTools):
     ) -> Job[Result]:
         settings = settingsFor(volume, parameters, trachea, roi)
         checkSegmentation(outputs.segmentation, volume)
-        content = _content(volume)
-        classification = content, self.voxelClassification._dependsOn(settings, parameters)
-        smoothing = classification, self.bayesianSmoothing._dependsOn(settings)
-        stages: tuple[Stage, ...] = ("inference",)
-        known = self._last.data
-        if smoothing != self._last.smoothing:
-            stages, known = ("smoothing", *stages), replace(known, nodes=None)
-        if classification != self._last.classification:
-            stages, known = ("classification", *stages), Data()
+        wanted = {
+            "with_probability": parameters.keepProbability,
+            "with_graph": parameters.keepGraph,
+        }
+        request = requestFor(Task.CANDIDATES, settings, parameters, **wanted)
 
         def publish(change: SceneChange, made: Data) -> Result:
-            if _content(volume) != content:
-                raise ExtractionError(_("The volume changed while it was processed. Apply again."))
-            data = Data(None, made.probability or known.probability, made.nodes or known.nodes)
-            self._last = _Remembered(classification, smoothing, data)
             change.replace("probability", [])
-            probability = None
-            if parameters.keepProbability:
-                probability = self.voxelClassification._publish(change, data)
-            made = replace(made, nodes=data.nodes)
+            probability = addProbability(change, made) if parameters.keepProbability else None
             return publishResult(change, made, parameters, outputs, probability)
 
-        given = replace(known, scan=imageOf(volume))
-        return startStages(stages, volume, given, settings, parameters, publish)
-
-
-def _content(volume: Node) -> tuple[object, ...]:
-    """By the voxels themselves: a script can change them without telling the node."""
-    values = slicer.util.arrayFromVolume(volume)
-    return hashlib.sha256(values.data).digest(), values.shape, ijkToRas(volume).tolist()
+        return startOn(volume, request, Data(scan=imageOf(volume)), publish)

@@ -5,25 +5,24 @@ import SimpleITK as sitk
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-import airway_mfn
-from airway_mfn.learning._simulate import simulate_chest
-from AirwayMFNLib.nodes._geometry import setImage
+from airway_mfn.bridge import simulate_chest
 from AirwayMFNLib.logic._logic import AirwayMFNLogic
+from AirwayMFNLib.nodes._geometry import volumeOf
 
 
 def checkSimulatedChest(test: ScriptedLoadableModuleTest) -> None:
     test.delayDisplay("Extracting the airways of a simulated chest")
     chest = simulate_chest(2, scale=0.6)
-    volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "Simulated chest")
-    setImage(volume, chest.scan)
-    result = AirwayMFNLogic().process(volume)
+    volume, logic = slicer.mrmlScene.AddNode(volumeOf(chest.scan)), AirwayMFNLogic()
+    volume.SetName("Simulated chest")
+    result = logic.process(volume)
 
-    values = slicer.util.arrayFromSegmentBinaryLabelmap(
-        result.segmentationNode, result.segmentId, volume
-    )
-    mask = sitk.GetImageFromArray(values)
-    mask.CopyInformation(chest.truth)
-    scores = airway_mfn.evaluate(mask, chest.truth, tolerance_mm=1)
+    truth = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Simulated truth")
+    segmentId = truth.GetSegmentation().AddEmptySegment()
+    values = sitk.GetArrayFromImage(chest.truth)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(values, truth, segmentId, volume)
+    scores = logic.compare(volume, truth, segmentId)
+    slicer.mrmlScene.RemoveNode(truth)
     test.assertGreater(scores.td, 85)
     test.assertGreater(scores.dice, 80)
     test.assertLess(scores.extra, 5)

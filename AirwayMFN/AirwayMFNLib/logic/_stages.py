@@ -2,22 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
-import numpy as np
 from slicer.i18n import tr as _
 
-from airway_mfn._progress import Progress
-from airway_mfn._settings import Settings
-from airway_mfn._volume import WORKING_SPACING_MM, Volume, bounds_mm, resample
-from airway_mfn.io._exchange import Data, Request, Stage
+from airway_mfn.bridge import (
+    Data,
+    Progress,
+    Request,
+    Settings,
+    Task,
+)
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib.nodes._geometry import checkVolume, imageOf, roiMatrix, setImage, tracheaPoint
-from AirwayMFNLib.process._job import Job, Outcome
+from AirwayMFNLib.nodes._geometry import (
+    checkVolume,
+    contentKey,
+    imageOf,
+    roiMatrix,
+    tracheaPoint,
+)
 from AirwayMFNLib.nodes._parameters import Node, Parameters, coreSettings
 from AirwayMFNLib.nodes._record import SceneChange, changingScene, findRecord
-from AirwayMFNLib.nodes._result import Outputs, Result, publishResult
+from AirwayMFNLib.nodes._result import Outputs, Result, addProbability, publishResult
 from AirwayMFNLib.nodes._tables import fillNodeTable, nodesOf
+from AirwayMFNLib.process._job import Job, Product
 
 
 def settingsFor(
@@ -27,21 +35,25 @@ def settingsFor(
     return coreSettings(parameters, tracheaPoint(trachea, volume), roiMatrix(roi, volume))
 
 
-def startStages(
-    stages: tuple[Stage, ...],
-    source: Node,
-    given: Data,
-    settings: Settings,
-    parameters: Parameters,
-    publish: Callable[[SceneChange, Data], Outcome],
-) -> Job[Outcome]:
-    def publishWhole(made: Data) -> Outcome:
+def requestFor(task: Task, settings: Settings, parameters: Parameters, **more: Any) -> Request:
+    model, threads = str(parameters.model), parameters.threads or None
+    return Request(task, settings, model, parameters.device, threads, **more)
+
+
+def startOn(
+    source: Node, request: Request, given: Data, publish: Callable[[SceneChange, Data], Product]
+) -> Job[Product]:
+    """For a request that sends the source's voxels as its scan, if any."""
+    key = None if given.scan is None else contentKey(source)
+
+    def publishWhole(made: Data) -> Product:
         checkVolume(source)
+        if key is not None and contentKey(source) != key:
+            raise ExtractionError(_("The volume changed while it was processed. Apply again."))
         with changingScene(source) as change:
             return publish(change, made)
 
-    model, threads = str(parameters.model), parameters.threads or None
-    return Job(Request(stages, settings, model, parameters.device, threads), given, publishWhole)
+    return Job(replace(request, scan_key=key or ""), given, publishWhole)
 
 
 class VoxelClassificationLogic:
@@ -54,31 +66,11 @@ class VoxelClassificationLogic:
         roiNode: Node | None = None,
         progress: Progress | None = None,
     ) -> Node:
-        """A chest CT to a volume of airway probability, on a 0.7 mm grid over the chest."""
+        """A chest CT to a volume of airway probability, on the model's grid over the chest."""
         settings = settingsFor(volumeNode, parameters, tracheaNode, roiNode)
+        request = requestFor(Task.PROBABILITY, settings, parameters, with_probability=True)
         given = Data(scan=imageOf(volumeNode))
-        job = startStages(
-            ("classification",), volumeNode, given, settings, parameters, self._publish
-        )
-        return job.wait(progress)
-
-    @staticmethod
-    def _dependsOn(settings: Settings, parameters: Parameters) -> tuple[object, ...]:
-        model = Path(parameters.model)
-        changed = model.stat().st_mtime_ns if model.is_file() else None
-        tissues = settings.tissue_model, settings.tissue_components
-        return settings.trachea_mm, settings.roi, tissues, model, changed, parameters.device
-
-    @staticmethod
-    def _publish(change: SceneChange, data: Data) -> Node:
-        assert data.probability is not None
-        node = change.add("vtkMRMLScalarVolumeNode", change.named("airway probability"))
-        setImage(node, data.probability.to_image())
-        node.CreateDefaultDisplayNodes()
-        node.GetDisplayNode().SetAutoWindowLevel(False)
-        node.GetDisplayNode().SetWindowLevelMinMax(0, 1)
-        change.replace("probability", [node])
-        return node
+        return startOn(volumeNode, request, given, addProbability).wait(progress)
 
 
 class BayesianSmoothingLogic:
@@ -91,16 +83,12 @@ class BayesianSmoothingLogic:
     ) -> Node:
         """A probability volume to a table of nodes: seven means, seven variances, track, score."""
         settings = settingsFor(probabilityNode, parameters)
-        given = Data(probability=_probabilityOf(probabilityNode))
+        given = Data(probability=imageOf(probabilityNode))
         # The table goes with the rest of the CT's results, if the probability came from one.
         record = findRecord(probabilityNode, "probability")
         source = (record and record.GetNodeReference("source")) or probabilityNode
-        job = startStages(("smoothing",), source, given, settings, parameters, self._publish)
-        return job.wait(progress)
-
-    @staticmethod
-    def _dependsOn(settings: Settings) -> tuple[object, ...]:
-        return settings.faintest_blob, settings.blob_gap_mm, settings.gate
+        request = requestFor(Task.NODES, settings, parameters)
+        return startOn(source, request, given, self._publish).wait(progress)
 
     @staticmethod
     def _publish(change: SceneChange, data: Data) -> Node:
@@ -126,21 +114,10 @@ class MFNInferenceLogic:
         """The CT and the two earlier stages' outputs to the tree."""
         settings = settingsFor(volumeNode, parameters, tracheaNode, roiNode)
         checkVolume(probabilityNode)
-        given = Data(imageOf(volumeNode), _probabilityOf(probabilityNode), nodesOf(nodeTable))
+        given = Data(imageOf(volumeNode), imageOf(probabilityNode), nodesOf(nodeTable))
+        request = requestFor(Task.CANDIDATES, settings, parameters, with_graph=parameters.keepGraph)
 
         def publish(change: SceneChange, made: Data) -> Result:
-            return publishResult(
-                change, replace(made, nodes=given.nodes), parameters, Outputs(), probabilityNode
-            )
+            return publishResult(change, made, parameters, Outputs(), probabilityNode)
 
-        job = startStages(("inference",), volumeNode, given, settings, parameters, publish)
-        return job.wait(progress)
-
-
-def _probabilityOf(node: Node) -> Volume:
-    """On the working grid, since it may have come from another classifier."""
-    image = imageOf(node)
-    probability = resample(image, *bounds_mm(image), WORKING_SPACING_MM, outside=0)
-    if not (probability.values.min() > -0.01 and probability.values.max() < 1.01):
-        raise ExtractionError(_("A probability volume must have values from 0 to 1."))
-    return probability.with_values(np.clip(probability.values, 0, 1))
+        return startOn(volumeNode, request, given, publish).wait(progress)

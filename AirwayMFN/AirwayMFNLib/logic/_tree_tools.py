@@ -4,28 +4,33 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import SimpleITK as sitk
 from slicer.i18n import tr as _
 
-from airway_mfn._extraction import Extraction
-from airway_mfn._progress import Progress
-from airway_mfn._settings import DEFAULTS, Split
-from airway_mfn.anatomy._routes import Route
-from airway_mfn.anatomy._territories import split_labels
-from airway_mfn.io._exchange import Data, Request
-from airway_mfn.io._slicer_files import territory_segments
-from airway_mfn.io._staging import check_writable
-from airway_mfn.learning._metrics import Scores
-from AirwayMFNLib.nodes._curves import addRoute
+from airway_mfn.bridge import (
+    Data,
+    Extraction,
+    Progress,
+    Request,
+    Route,
+    Scores,
+    Split,
+    Task,
+    check_writable,
+    split_labels,
+    territory_segments,
+)
 from AirwayMFNLib._errors import ExtractionError, coreErrors
+from AirwayMFNLib.logic._given_segment import startAnalysis, startComparison
+from AirwayMFNLib.nodes._curves import addRoute
 from AirwayMFNLib.nodes._focus import focusOn
 from AirwayMFNLib.nodes._geometry import localPoint
-from AirwayMFNLib.logic._given_segment import startAnalysis, startComparison
-from AirwayMFNLib.process._job import Job
 from AirwayMFNLib.nodes._parameters import Node
 from AirwayMFNLib.nodes._record import changingScene
 from AirwayMFNLib.nodes._result import Result, republish
 from AirwayMFNLib.nodes._segment import addSplit, checkUnedited
 from AirwayMFNLib.nodes._stored import storedTree
+from AirwayMFNLib.process._job import Job
 
 
 class TreeTools:
@@ -58,13 +63,15 @@ class TreeTools:
         """The route, and a new curve of it for the Endoscopy module."""
         with coreErrors():
             route = storedTree(volumeNode).route(localPoint(target, volumeNode))
-        with changingScene(volumeNode) as change:
+        with changingScene(volumeNode, isSmall=True) as change:
             return route, addRoute(change, route)
 
     def split(self, volumeNode: Node, by: Split) -> Node:
         """A second segmentation, with a segment for each lobe, segment or generation."""
         with coreErrors():
-            labels, names = split_labels(storedTree(volumeNode)._outcome, by)
+            outcome = storedTree(volumeNode)._outcome
+            byVoxel, names = split_labels(outcome, by)
+        labels = sitk.GetArrayFromImage(outcome.image(byVoxel))
         with changingScene(volumeNode) as change:
             checkUnedited(change.record)
             node = addSplit(change, "split", f"airways by {by}", labels, territory_segments(names))
@@ -113,13 +120,14 @@ def startExport(
     tree = storedTree(volume)
     if not str(folder):
         raise ExtractionError(_("Choose a folder to export to."))
-    with coreErrors(), changingScene(volume) as change:
+    with coreErrors(), changingScene(volume, isSmall=True) as change:
         check_writable(Path(folder))
         checkUnedited(change.record)
     options = {"folder": str(Path(folder).absolute()), "open_outlets": openOutlets}
-    given = Data(findings=tree._findings, facts=tree.provenance)
-    request = Request(("export",), DEFAULTS, "", "cpu", None, options)
-    return Job(request, given, lambda made: tuple(made.facts["warnings"]))
+    given = Data(
+        candidates=tree._candidates, facts={"provenance": tree.provenance, "options": options}
+    )
+    return Job(Request(Task.EXPORT), given, lambda made: tuple(made.facts["warnings"]))
 
 
 def _changed(volume: Node, change: Callable[[Extraction], Extraction]) -> Result:

@@ -1,5 +1,6 @@
 """One markups curve per branch, laid out as VMTK's Extract Centerline does."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,32 +8,60 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from airway_mfn._volume import Array
-from airway_mfn.anatomy._routes import Route, describe_route
-from airway_mfn.anatomy._tree import Branch, Tree, along_polyline, arc_lengths, evenly_spaced
-from airway_mfn.io._slicer_files import curve_name, route_name
+from airway_mfn.bridge import (
+    Array,
+    Branch,
+    Route,
+    Tree,
+    along_polyline,
+    arc_lengths,
+    curve_name,
+    describe_route,
+    evenly_spaced,
+    route_name,
+)
 from AirwayMFNLib.nodes._geometry import RAS_LPS
 from AirwayMFNLib.nodes._parameters import Node
-from AirwayMFNLib.nodes._record import SceneChange
+from AirwayMFNLib.nodes._record import SceneChange, referenced
 
 _SAMPLING_MM = 1.0
 _LINE_MM = 0.6
 _COLOUR, _CHOSEN_COLOUR, _ROUTE_COLOUR = (1.0, 0.55, 0.1), (0.1, 1.0, 0.2), (0.9, 0.2, 1.0)
 
 
-def addCurves(change: SceneChange, tree: Tree, maxGeneration: int) -> list[Node]:
+def updateCurves(change: SceneChange, tree: Tree, maxGeneration: int, *, isNew: bool) -> list[Node]:
+    """A branch keeps its curve, and whatever the user did to that, as long as its key lasts."""
+    earlier = [] if isNew else referenced(change.record, "curve")
+    byKey = {curve.GetAttribute("Key"): curve for curve in earlier}
+    looks = {} if isNew else json.loads(change.record.GetParameter("looks") or "{}")
+    hierarchy = change.hierarchy
     curves: list[Node] = []
+    items: list[int] = []
     for branch in tree.branches:
-        above = (
-            0
-            if branch.parent is None
-            else change.hierarchy.GetItemByDataNode(curves[branch.parent])
-        )
-        curves.append(change.add("vtkMRMLMarkupsCurveNode", curve_name(branch), above))
-        with slicer.util.NodeModify(curves[-1]):
-            _fill(curves[-1], branch)
-    showGenerations(curves, maxGeneration)
-    change.hierarchy.SetItemExpanded(change.hierarchy.GetItemByDataNode(curves[0]), False)
+        above = 0 if branch.parent is None else items[branch.parent]
+        parentKey = "" if branch.parent is None else str(tree.branches[branch.parent].key)
+        if (curve := byKey.pop(str(branch.key), None)) is None:
+            curve = change.add("vtkMRMLMarkupsCurveNode", curve_name(branch), above)
+            _dress(curve, _COLOUR, _LINE_MM)
+            _setLook(
+                curve, looks.pop(str(branch.key), _usualLook(branch.generation, maxGeneration))
+            )
+        else:
+            if above and curve.GetAttribute("ParentKey") != parentKey:
+                hierarchy.SetItemParent(hierarchy.GetItemByDataNode(curve), above)
+            isShown = branch.generation <= maxGeneration
+            if isShown != (int(curve.GetAttribute("Generation")) <= maxGeneration):
+                curve.SetDisplayVisibility(isShown)
+        _describe(curve, branch, parentKey)
+        curves.append(curve)
+        items.append(hierarchy.GetItemByDataNode(curve))
+    for key, curve in byKey.items():
+        look = _look(curve)
+        if key and look != _usualLook(int(curve.GetAttribute("Generation")), maxGeneration):
+            looks[key] = look
+    change.record.SetParameter("looks", json.dumps(looks))
+    if not earlier:
+        hierarchy.SetItemExpanded(items[0], False)
     change.replace("curve", curves)
     return curves
 
@@ -49,14 +78,16 @@ def addRoute(change: SceneChange, route: Route) -> Node:
     return curve
 
 
-def highlight(curves: Sequence[Node], branchId: int, maxGeneration: int) -> None:
-    showGenerations(curves, maxGeneration)
+def highlight(curves: Sequence[Node], branchId: int) -> None:
     for curve in curves:
-        isChosen = curve.GetAttribute("CellId") == str(branchId)
-        curve.GetDisplayNode().SetSelectedColor(_CHOSEN_COLOUR if isChosen else _COLOUR)
-        curve.GetDisplayNode().SetLineDiameter(2.0 if isChosen else _LINE_MM)
-        if isChosen:
-            curve.SetDisplayVisibility(True)
+        if curve.GetAttribute("Look"):
+            _setLook(curve, _look(curve))
+            curve.RemoveAttribute("Look")
+            curve.GetDisplayNode().SetLineDiameter(_LINE_MM)
+        if curve.GetAttribute("CellId") == str(branchId):
+            curve.SetAttribute("Look", json.dumps(_look(curve)))
+            _setLook(curve, [True, *_CHOSEN_COLOUR])
+            curve.GetDisplayNode().SetLineDiameter(2.0)
 
 
 def showGenerations(curves: Sequence[Node], maxGeneration: int) -> None:
@@ -65,27 +96,57 @@ def showGenerations(curves: Sequence[Node], maxGeneration: int) -> None:
             curve.SetDisplayVisibility(int(curve.GetAttribute("Generation")) <= maxGeneration)
 
 
+def _look(curve: Node) -> list[float]:
+    """Its visibility and colour, apart from any highlight."""
+    display = curve.GetDisplayNode()
+    now = [display.GetVisibility(), *np.round(display.GetSelectedColor(), 3).tolist()]
+    return json.loads(curve.GetAttribute("Look") or "null") or now
+
+
+def _usualLook(generation: int, maxGeneration: int) -> list[float]:
+    return [generation <= maxGeneration, *_COLOUR]
+
+
+def _setLook(curve: Node, look: Sequence[float]) -> None:
+    curve.GetDisplayNode().SetVisibility(int(look[0]))
+    curve.GetDisplayNode().SetSelectedColor(look[1:])
+
+
+def _describe(curve: Node, branch: Branch, parentKey: str) -> None:
+    facts = {
+        "Key": str(branch.key),
+        "ParentKey": parentKey,
+        "LastPoint": str(branch._rows[-1]),
+        "CellId": str(branch.id),
+        "GroupId": str(branch.id),
+        "Generation": str(branch.generation),
+    }
+    changed = {name: text for name, text in facts.items() if curve.GetAttribute(name) != text}
+    if changed or curve.GetName() != curve_name(branch):
+        with slicer.util.NodeModify(curve):
+            if "LastPoint" in changed:
+                _fill(curve, branch)
+            curve.SetName(curve_name(branch))
+            for name, text in changed.items():
+                curve.SetAttribute(name, text)
+
+
 def _fill(curve: Node, branch: Branch) -> None:
     along = arc_lengths(branch.points)
     places = evenly_spaced(along, _SAMPLING_MM)
+    curve.RemoveAllControlPoints()
     _addPoints(curve, along_polyline(branch.points, along, places))
-    radius = slicer.vtkMRMLStaticMeasurement()
-    radius.SetName("Radius")
-    radius.SetUnits("mm")
-    radius.SetPrintFormat("")
+    if (radius := curve.GetMeasurement("Radius")) is None:
+        radius = slicer.vtkMRMLStaticMeasurement()
+        radius.SetName("Radius")
+        radius.SetUnits("mm")
+        radius.SetPrintFormat("")
+        curve.AddMeasurement(radius)
     radii = numpy_to_vtk(np.interp(places, along, branch.radii_mm), deep=True)
     radii.SetName("Radius")
     radius.SetControlPointValues(radii)
-    curve.AddMeasurement(radius)
-    for name, value in (
-        ("CellId", branch.id),
-        ("GroupId", branch.id),
-        ("Generation", branch.generation),
-    ):
-        curve.SetAttribute(name, str(value))
     # Deleting a point would not shorten the radii.
     curve.SetLocked(True)
-    _dress(curve, _COLOUR, _LINE_MM)
 
 
 def _addPoints(curve: Node, pointsMm: Array) -> None:

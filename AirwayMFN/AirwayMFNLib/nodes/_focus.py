@@ -4,11 +4,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from airway_mfn._notice import NOTICE
-from airway_mfn.anatomy._outcome import Outcome
-from airway_mfn.anatomy._routes import path_to
-from airway_mfn.anatomy._tree import arc_lengths
-from airway_mfn.io._slicer_files import curve_name
+from airway_mfn.bridge import NOTICE, Outcome, arc_lengths, curve_name, path_to
 from AirwayMFNLib.nodes._curves import highlight
 from AirwayMFNLib.nodes._geometry import worldPoint
 from AirwayMFNLib.nodes._parameters import Node
@@ -20,12 +16,8 @@ def focusOn(volume: Node, outcome: Outcome, branchId: int) -> Node:
     branch, path = outcome.tree.branches[branchId], path_to(outcome.tree, branchId)
     measured = path.diameters_mm >= outcome.scale.least_diameter_mm
     rows = np.column_stack([arc_lengths(path.points), path.diameters_mm])[measured].tolist()
-    with changingScene(volume) as change:
-        highlight(
-            referenced(change.record, "curve"),
-            branchId,
-            int(change.record.GetParameter("maxGeneration")),
-        )
+    with changingScene(volume, isSmall=True) as change:
+        highlight(referenced(change.record, "curve"), branchId)
         table = change.add("vtkMRMLTableNode", change.named("diameters"))
         fillRows(
             table, [{"Distance": mm, "Diameter": width} for mm, width in rows or [(np.nan,) * 2]]

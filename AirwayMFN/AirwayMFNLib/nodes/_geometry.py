@@ -3,6 +3,7 @@
 The core works in a volume's own coordinates; results then take on its parent transform.
 """
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from airway_mfn._volume import Array, checked_point, index_to_patient
+from airway_mfn.bridge import Array, checked_point, index_to_patient
 from AirwayMFNLib._errors import ExtractionError, coreErrors
 from AirwayMFNLib.nodes._parameters import Node
 
@@ -50,11 +51,13 @@ def imageFrom(values: Array, toRas: Array) -> sitk.Image:
     return image
 
 
-def setImage(volume: Node, image: sitk.Image) -> None:
-    matrix = np.eye(4)
+def volumeOf(image: sitk.Image) -> Node:
+    """Not yet in the scene, whose views log errors about a volume that is still empty."""
+    volume, matrix = slicer.vtkMRMLScalarVolumeNode(), np.eye(4)
     matrix[:3] = np.column_stack([index_to_patient(image), image.GetOrigin()])
     volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(_RAS_LPS_MATRIX @ matrix))
     slicer.util.updateVolumeFromArray(volume, sitk.GetArrayViewFromImage(image))
+    return volume
 
 
 def tracheaPoint(points: Node | None, volume: Node) -> tuple[float, ...] | None:
@@ -95,3 +98,11 @@ def roiMatrix(roi: Node | None, volume: Node) -> tuple[float, ...] | None:
     fromCube = fromCube @ np.diag([*np.divide(roi.GetSize(), 2), 1.0])
     matrix = np.linalg.inv(fromCube) @ slicer.util.arrayFromVTKMatrix(between) @ _RAS_LPS_MATRIX
     return tuple(matrix.ravel().tolist())
+
+
+def contentKey(volume: Node) -> str:
+    """By the voxels themselves: a script can change them without telling the node."""
+    values = slicer.util.arrayFromVolume(volume)
+    digest = hashlib.sha256(values.data)
+    digest.update(repr((values.shape, values.dtype, ijkToRas(volume).tolist())).encode())
+    return digest.hexdigest()

@@ -4,7 +4,7 @@ import numpy as np
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from airway_mfn._volume import Array
+from airway_mfn.bridge import Array
 from AirwayMFNLib.nodes._geometry import RAS_LPS
 from AirwayMFNLib.nodes._parameters import Node
 
@@ -12,24 +12,23 @@ from AirwayMFNLib.nodes._parameters import Node
 _KIND_COLOURS = np.array([(255, 220, 0), (255, 30, 30), (40, 90, 255)], np.uint8)
 
 
-def fillGraphModel(model: Node, positions: Array, edges: Array, probability: Array) -> None:
-    display = _fillLines(model, positions, edges, probability, "EdgeProbability")
+def fillGraphModel(model: Node, ends: Array, probability: Array) -> None:
+    display = _fillLines(model, ends, probability, "EdgeProbability")
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeRainbow")
     display.SetScalarRangeFlag(display.UseManualScalarRange)
     display.SetScalarRange(0, 1)
 
 
 def fillComparisonModel(model: Node, ends: Array, kinds: Array) -> None:
-    edges = np.arange(2 * len(ends)).reshape(-1, 2)
-    display = _fillLines(model, ends.reshape(-1, 3), edges, _KIND_COLOURS[kinds], "Colour")
+    display = _fillLines(model, ends, _KIND_COLOURS[kinds], "Colour")
     display.SetScalarRangeFlag(display.UseDirectMapping)
     display.SetLineWidth(3)
 
 
-def _fillLines(model: Node, positions: Array, edges: Array, values: Array, name: str) -> Node:
+def _fillLines(model: Node, ends: Array, values: Array, name: str) -> Node:
     points, lines, mesh = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
-    points.SetData(numpy_to_vtk(RAS_LPS * positions, deep=True))
-    lines.SetData(2, numpy_to_vtk(edges.ravel(), deep=True, array_type=vtk.VTK_ID_TYPE))
+    points.SetData(numpy_to_vtk(RAS_LPS * ends.reshape(-1, 3), deep=True))
+    lines.SetData(2, numpy_to_vtk(np.arange(2 * len(ends)), deep=True, array_type=vtk.VTK_ID_TYPE))
     scalars = numpy_to_vtk(values, deep=True)
     scalars.SetName(name)
     mesh.SetPoints(points)

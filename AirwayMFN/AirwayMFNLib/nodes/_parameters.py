@@ -5,7 +5,7 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from airway_mfn._settings import DEFAULTS, Lumen, Method, Network, Settings, Wall
+from airway_mfn.bridge import CHOICES, DEFAULTS, Settings
 from AirwayMFNLib._errors import ExtractionError, coreErrors
 
 Node = Any
@@ -30,7 +30,7 @@ CORE_NAMES = {
 class Parameters:
     """Docs/slicer-console.md gives each one's meaning and range."""
 
-    method: Method = DEFAULTS.method
+    method: str = DEFAULTS.method.value
     sensitivity: float = DEFAULTS.sensitivity
     model: str = ""
     device: str = "auto"
@@ -40,14 +40,14 @@ class Parameters:
     gate: float = DEFAULTS.gate
     neighbours: int = DEFAULTS.neighbours
     layers: int = DEFAULTS.layers
-    lumen: Lumen = DEFAULTS.lumen
-    network: Network = DEFAULTS.network
+    lumen: str = DEFAULTS.lumen.value
+    network: str = DEFAULTS.network.value
     beliefPropagation: bool = DEFAULTS.belief_propagation
     tissueModel: bool = DEFAULTS.tissue_model
     tissueComponents: int = DEFAULTS.tissue_components
     crf: bool = DEFAULTS.crf
     crfIterations: int = DEFAULTS.crf_iterations
-    wall: Wall = DEFAULTS.wall
+    wall: str = DEFAULTS.wall.value
     maxGeneration: int = 6
     keepProbability: bool = False
     keepGraph: bool = False
@@ -60,17 +60,15 @@ def coreSettings(
 ) -> Settings:
     numbers = {core: getattr(parameters, name) for name, core in CORE_NAMES.items()}
     with coreErrors():
-        return Settings(
-            parameters.method,
-            parameters.lumen,
-            trachea,
-            roi,
-            network=parameters.network,
-            belief_propagation=parameters.beliefPropagation,
-            tissue_model=parameters.tissueModel,
-            crf=parameters.crf,
-            wall=parameters.wall,
-            **numbers,
+        return Settings.of(
+            {
+                **{name: getattr(parameters, name) for name in (*CHOICES, "crf")},
+                **numbers,
+                "trachea_mm": trachea,
+                "roi": roi,
+                "belief_propagation": parameters.beliefPropagation,
+                "tissue_model": parameters.tissueModel,
+            }
         )
 
 

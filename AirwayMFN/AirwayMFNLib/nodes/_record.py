@@ -58,9 +58,16 @@ class SceneChange:
             self.folder = self.hierarchy.CreateFolderItem(self.hierarchy.GetSceneItemID(), name)
             self.hierarchy.SetItemUID(self.folder, _FOLDER_UID, self.record.GetParameter("folder"))
 
-    def add(self, className: str, name: str, parentItem: int = 0) -> Node:
-        """A new node in the result's folder, under the source's transform."""
-        node = slicer.mrmlScene.AddNewNodeByClass(className, name)
+    def add(self, node: Node, name: str, parentItem: int = 0) -> Node:
+        """Put a new node into the result's folder, under the source's transform.
+
+        One that is given by its class name is made with the user's defaults.
+        """
+        if isinstance(node, str):
+            node = slicer.mrmlScene.AddNewNodeByClass(node, name)
+        else:
+            node.SetName(name)
+            slicer.mrmlScene.AddNode(node)
         self._added.append(node)
         if node.IsA("vtkMRMLTransformableNode"):
             node.SetAndObserveTransformNodeID(self.source.GetTransformNodeID())
@@ -77,17 +84,20 @@ class SceneChange:
         return f"{self.source.GetName()} {kind}"
 
     def replace(self, role: str, nodes: Sequence[Node]) -> None:
-        """These nodes take over `role`, and those that had it leave the scene."""
+        """These nodes take over `role`, and any others that had it leave the scene."""
         self._roles[role] = nodes
 
     def commit(self) -> None:
-        for role, nodes in self._roles.items():
-            earlier = referenced(self.record, role)
-            self.record.RemoveNodeReferenceIDs(role)
-            for node in reversed(earlier):
-                self._remove(node)
-            for node in nodes:
-                self.record.AddNodeReferenceID(role, node.GetID())
+        with slicer.util.NodeModify(self.record):
+            for role, nodes in self._roles.items():
+                if (earlier := referenced(self.record, role)) == list(nodes):
+                    continue
+                self.record.RemoveNodeReferenceIDs(role)
+                staying = set(nodes)
+                for node in (node for node in reversed(earlier) if node not in staying):
+                    self._remove(node)
+                for node in nodes:
+                    self.record.AddNodeReferenceID(role, node.GetID())
 
     def rollBack(self) -> None:
         for node in reversed(self._added):
@@ -122,10 +132,12 @@ class SceneChange:
 
 
 @contextmanager
-def changingScene(source: Node) -> Iterator[SceneChange]:
+def changingScene(source: Node, *, isSmall: bool = False) -> Iterator[SceneChange]:
+    """After a batch every view and list is rebuilt, which only a large change repays."""
     scene = slicer.mrmlScene
     with slicer.util.RenderBlocker():
-        scene.StartState(scene.BatchProcessState)
+        if not isSmall:
+            scene.StartState(scene.BatchProcessState)
         try:
             change = SceneChange(source)
             try:
@@ -135,4 +147,5 @@ def changingScene(source: Node) -> Iterator[SceneChange]:
                 raise
             change.commit()
         finally:
-            scene.EndState(scene.BatchProcessState)
+            if not isSmall:
+                scene.EndState(scene.BatchProcessState)

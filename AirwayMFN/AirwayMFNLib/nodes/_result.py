@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 
-from airway_mfn._extraction import Extraction, extraction_of, with_corrections
-from airway_mfn.anatomy._summary import summary_rows
-from airway_mfn.anatomy._tree import Tree
-from airway_mfn.io._exchange import Data
-from AirwayMFNLib.nodes._curves import addCurves
+from airway_mfn.bridge import (
+    Data,
+    Extraction,
+    Tree,
+    new_extraction,
+    summary_rows,
+)
+from AirwayMFNLib.nodes._curves import updateCurves
+from AirwayMFNLib.nodes._geometry import volumeOf
 from AirwayMFNLib.nodes._graph_model import fillGraphModel
 from AirwayMFNLib.nodes._parameters import Node, Parameters
 from AirwayMFNLib.nodes._record import SceneChange, changingScene
@@ -53,25 +57,29 @@ def publishResult(
     outputs: Outputs,
     probabilityNode: Node | None,
 ) -> Result:
-    assert made.findings is not None
+    assert made.candidates is not None
     graph = None
-    if (
-        parameters.keepGraph
-        and made.nodes
-        and made.edges is not None
-        and made.edge_values is not None
-    ):
+    if made.lines_mm is not None and made.line_values is not None:
         graph = change.add("vtkMRMLModelNode", change.named("candidate graph"))
-        fillGraphModel(graph, made.nodes.position_mm, made.edges, made.edge_values)
+        fillGraphModel(graph, made.lines_mm, made.line_values)
     change.replace("graph", [graph] if graph else [])
     corrections = earlierCorrections(change.record, change.source)
-    extraction = extraction_of(made.findings, with_corrections(made.facts, corrections))
+    extraction = new_extraction(made.candidates, made.facts, corrections)
     result = publishTree(change, extraction, parameters.maxGeneration, outputs, isNew=True)
     return replace(result, probabilityNode=probabilityNode, graphNode=graph)
 
 
+def addProbability(change: SceneChange, made: Data) -> Node:
+    node = change.add(volumeOf(made.probability), change.named("airway probability"))
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetAutoWindowLevel(False)
+    node.GetDisplayNode().SetWindowLevelMinMax(0, 1)
+    change.replace("probability", [node])
+    return node
+
+
 def republish(volume: Node, extraction: Extraction) -> Result:
-    with changingScene(volume) as change:
+    with changingScene(volume, isSmall=True) as change:
         checkUnedited(change.record)
         shown = int(change.record.GetParameter("maxGeneration"))
         result = publishTree(change, extraction, shown, Outputs(), isNew=False)
@@ -92,13 +100,13 @@ def publishTree(
     table = _output(change, outputs.table, "vtkMRMLTableNode", "branches")
     summary = _output(change, None, "vtkMRMLTableNode", "summary")
     checkSegmentation(segmentation, change.source)
-    curves = addCurves(change, outcome.tree, maxGeneration)
+    curves = updateCurves(change, outcome.tree, maxGeneration, isNew=isNew)
     for outdated in ("split", "comparison", "plot"):
         change.replace(outdated, [])
 
     # These may be nodes that the user already has, so they change last.
     if not keepSegments:
-        setSegments(segmentation, outcome.labels, change.source, record)
+        setSegments(segmentation, outcome, change.source, record)
     noteAsCurrent(segmentation, record)
     fillBranchTable(table, outcome)
     fillRows(summary, summary_rows(outcome.summary))
@@ -106,7 +114,7 @@ def publishTree(
         change.adopt(node)
         record.SetNodeReferenceID(role, node.GetID())
     record.SetParameter("maxGeneration", str(maxGeneration))
-    store(record, extraction, change.source, isNew=isNew)
+    store(record, extraction, change.source)
     return Result(
         volumeNode=change.source,
         segmentationNode=segmentation,

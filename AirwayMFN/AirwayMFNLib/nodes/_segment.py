@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
 import vtk
 from scipy import ndimage
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from airway_mfn._volume import Array, bounding_box
-from airway_mfn.io._slicer_files import AIRWAY_SEGMENTS, Segment
+from airway_mfn.bridge import AIRWAY_SEGMENTS, Array, Outcome, Segment, bounding_box
 from AirwayMFNLib._errors import ExtractionError
 from AirwayMFNLib.nodes._geometry import ijkToRas
 from AirwayMFNLib.nodes._parameters import Node
@@ -33,8 +33,9 @@ def checkSegmentation(node: Node | None, source: Node) -> None:
         )
 
 
-def setSegments(node: Node, labels: Array, source: Node, record: Node) -> None:
+def setSegments(node: Node, outcome: Outcome, source: Node, record: Node) -> None:
     """Replace the segments that `record` names, and leave the others."""
+    labels = sitk.GetArrayFromImage(outcome.image(outcome.voxel_labels))
     segmentation = node.GetSegmentation()
     if not _holdsOtherSegments(node, record):
         _placeOn(node, source)

@@ -1,6 +1,7 @@
 """What a result's record keeps, so that the tree can change without any stage running again."""
 
 import base64
+import hashlib
 import json
 from typing import Any
 
@@ -8,33 +9,42 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from airway_mfn._extraction import Extraction, extraction_of
-from airway_mfn.anatomy._corrections import Correction
-from airway_mfn.io._candidates_file import pack_findings, unpack_findings
-from airway_mfn.io._stored_result import corrections_in
+from airway_mfn.bridge import (
+    Correction,
+    Extraction,
+    corrections_in,
+    extraction_of,
+    pack_candidates,
+    sensitivity_in,
+    unpack_candidates,
+)
 from AirwayMFNLib._errors import ExtractionError, coreErrors
 from AirwayMFNLib.nodes._geometry import checkVolume, ijkToRas
 from AirwayMFNLib.nodes._parameters import Node
 from AirwayMFNLib.nodes._record import findRecord
 
-# The last result read or stored, by what its record holds. Replaying corrections takes time.
+# The last result read or stored, by what its record holds. Reading one takes time.
 _recent: dict[tuple[str, str], Extraction] = {}
 
 
-def store(record: Node, extraction: Extraction, source: Node, *, isNew: bool) -> None:
-    if isNew:
-        # In the scene file itself, so that no choice in the Save dialog can leave them behind.
-        packed = base64.b64encode(pack_findings(extraction._findings))
-        record.SetParameter("candidates", packed.decode())
-        record.SetParameter("ijkToRas", json.dumps(ijkToRas(source).tolist()))
-    record.SetParameter("warnings", json.dumps(extraction.warnings))
-    record.SetParameter("provenance", json.dumps(extraction.provenance))
+def store(record: Node, extraction: Extraction, source: Node) -> None:
+    earlier = _recent.get(_key(record))
+    with slicer.util.NodeModify(record):
+        isStored = earlier is not None and earlier._candidates is extraction._candidates
+        if not (isStored and record.GetParameter("candidatesId")):
+            # In the scene file itself, so that no choice in the Save dialog can leave them behind.
+            packed = pack_candidates(extraction._candidates)
+            record.SetParameter("candidates", base64.b64encode(packed).decode())
+            record.SetParameter("candidatesId", hashlib.sha256(packed).hexdigest())
+            record.SetParameter("ijkToRas", json.dumps(ijkToRas(source).tolist()))
+        record.SetParameter("warnings", json.dumps(extraction.warnings))
+        record.SetParameter("provenance", json.dumps(extraction.provenance))
     _remember(record, extraction)
 
 
 def hasTree(volume: Node | None) -> bool:
     record = findRecord(volume) if volume else None
-    return bool(record and record.GetParameter("candidates"))
+    return bool(record and record.GetParameter("provenance") and _key(record)[0])
 
 
 def storedTree(volume: Node) -> Extraction:
@@ -46,11 +56,11 @@ def storedTree(volume: Node) -> Extraction:
     if (extraction := _recent.get(_key(record))) is None:
         with coreErrors():
             packed = base64.b64decode(record.GetParameter("candidates"))
-            extraction = extraction_of(
-                unpack_findings(packed, _("The saved tree")), _provenance(record)
-            )
+            provenance = _provenance(record)
+            candidates = unpack_candidates(packed, _("The saved tree"), sensitivity_in(provenance))
+            extraction = extraction_of(candidates, provenance)
         _remember(record, extraction)
-    shape = extraction._findings.candidates.shape
+    shape = extraction._candidates.lumen.shape
     if _hasMoved(record, volume) or shape != slicer.util.arrayFromVolume(volume).shape:
         raise ExtractionError(
             _("The volume has moved or changed size since its result. Apply again.")
@@ -72,7 +82,8 @@ def _hasMoved(record: Node, volume: Node) -> bool:
 
 
 def _key(record: Node) -> tuple[str, str]:
-    return record.GetParameter("candidates"), record.GetParameter("provenance")
+    candidates = record.GetParameter("candidatesId") or record.GetParameter("candidates")
+    return candidates, record.GetParameter("provenance")
 
 
 def _remember(record: Node, extraction: Extraction) -> None:

@@ -8,12 +8,7 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from airway_mfn._notice import NOTICE
-from airway_mfn._volume import Array
-from airway_mfn.anatomy._outcome import Outcome
-from airway_mfn.anatomy._tree import mean_radius_mm
-from airway_mfn.inference._tracking import Nodes
-from airway_mfn.io._tables import why_empty
+from airway_mfn.bridge import NOTICE, Array, Nodes, Outcome, mean_radius_mm, why_empty
 from AirwayMFNLib._errors import ExtractionError
 from AirwayMFNLib.nodes._geometry import RAS_LPS
 from AirwayMFNLib.nodes._parameters import Node
@@ -44,6 +39,7 @@ def fillBranchTable(table: Node, outcome: Outcome) -> None:
                 "Segment": branch.segment or "",
                 **measured.values,
                 "why_empty": why_empty(measured.empty),
+                "Key": branch.key,
             }
         )
     fillRows(table, rows)

@@ -9,17 +9,20 @@ from typing import Any
 
 import slicer
 
-from airway_mfn._settings import LUMENS, METHODS, NETWORKS, RANGES, WALLS
-from AirwayMFNLib.nodes._parameters import CORE_NAMES, Node, Parameters, readParameters, writeParameters
+from airway_mfn.bridge import CHOICES, RANGES
+from AirwayMFNLib.nodes._parameters import (
+    CORE_NAMES,
+    Node,
+    Parameters,
+    readParameters,
+    writeParameters,
+)
 
 SELECTORS = ("inputVolume", "tracheaPoint", "roi", "outputSegmentation", "outputTable")
 
 # Stored by value and shown by position, since the labels are translated.
 _CHOICES = {
-    "method": METHODS,
-    "lumen": LUMENS,
-    "network": NETWORKS,
-    "wall": WALLS,
+    **{name: tuple(each.value for each in choice) for name, choice in CHOICES.items()},
     "device": ("auto", "cpu", "cuda"),
 }
 # For each type of parameter, its control's property and signal.
@@ -68,7 +71,8 @@ class Controls:
         if name in SELECTORS:
             # A selector whose node is deleted moves to a neighbour, which the user never chose.
             before = node.GetNodeReference(name)
-            isChoice = before is None or before in control.nodes()
+            offered = map(control.nodeFromIndex, range(control.nodeCount()))
+            isChoice = before is None or before in offered
             node.SetNodeReferenceID(name, (isChoice and control.currentNodeID) or None)
         else:
             value = getattr(control, _BINDINGS[name][0])

@@ -11,18 +11,18 @@ import vtk
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from AirwayMFNLib.panel._controls import SELECTORS, Controls
-from AirwayMFNLib.nodes._curves import showGenerations
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib.panel._views import frameInThreeD, showPatient
-from AirwayMFNLib.process._job import Job
-from AirwayMFNLib.process._worker import stopIdleWorker
 from AirwayMFNLib.logic._logic import AirwayMFNLogic
+from AirwayMFNLib.nodes._curves import showGenerations
 from AirwayMFNLib.nodes._parameters import Node, Parameters, readParameters, writeParameters
 from AirwayMFNLib.nodes._record import findRecord, referenced
 from AirwayMFNLib.nodes._result import Outputs, Result
 from AirwayMFNLib.nodes._stored import hasTree
+from AirwayMFNLib.panel._controls import SELECTORS, Controls
 from AirwayMFNLib.panel._tree_panel import TreePanel
+from AirwayMFNLib.panel._views import frameInThreeD, showPatient
+from AirwayMFNLib.process._job import Job
+from AirwayMFNLib.process._worker import stopIdleWorker
 
 _POLL_MILLISECONDS = 100
 
@@ -73,7 +73,12 @@ class Panel(VTKObservationMixin):
         self._timer = qt.QTimer()
         self._timer.interval = _POLL_MILLISECONDS
         self._timer.connect("timeout()", self._poll)
+        # A script can change the result too. The panel follows once that change is whole.
+        self._followTimer = qt.QTimer()
+        self._followTimer.setSingleShot(True)
+        self._followTimer.connect("timeout()", self._refresh)
         scene = slicer.mrmlScene
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._onBatchEnded)
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
         for event in (scene.EndCloseEvent, scene.EndImportEvent):
             self.addObserver(scene, event, self._attach)
@@ -87,6 +92,7 @@ class Panel(VTKObservationMixin):
 
     def cleanup(self) -> None:
         self._cancel()
+        self._followTimer.stop()
         self.removeObservers()
         stopIdleWorker()
 
@@ -99,11 +105,17 @@ class Panel(VTKObservationMixin):
         self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._refresh)
         self._refresh()
 
+    def _onBatchEnded(self, *_event: object) -> None:
+        self._followTimer.start()
+
+    def _onRecordChanged(self, *_event: object) -> None:
+        self._followTimer.start()
+
     def _onSceneClosing(self, *_event: object) -> None:
         self._cancel()
         self.removeObservers(self._refresh)
         self._node = None
-        self.logic._forget()
+        stopIdleWorker()
         self.ui.statusLabel.text = ""
 
     def _onEdited(self, name: str) -> None:
@@ -132,6 +144,7 @@ class Panel(VTKObservationMixin):
             self.logic.segmentTissues(self.ui.inputVolume.currentNode(), parameters)
 
     def _refresh(self, *_event: object) -> None:
+        self._followTimer.stop()
         if self._node is None:
             return
         idle, volume = self._job is None, self._node.GetNodeReference("inputVolume")
@@ -144,6 +157,9 @@ class Panel(VTKObservationMixin):
         with self._reportingErrors():
             self._controls.show(self._node)
             record = findRecord(volume) if volume else None
+            self.removeObservers(self._onRecordChanged)
+            if record:
+                self.addObserver(record, vtk.vtkCommand.ModifiedEvent, self._onRecordChanged)
             warnings = json.loads(record.GetParameter("warnings") or "[]") if record else []
             self.ui.warningsLabel.text = "\n".join(warnings)
             self.ui.warningsLabel.visible = bool(warnings)

@@ -26,7 +26,10 @@ class PointPicker(VTKObservationMixin):
     def pick(self, label: str, onPicked: Callable[[Sequence[float]], None]) -> None:
         self._disarm()
         selection, interaction = _selection(), _interaction()
-        self._activeBefore = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
+        self._activeBefore = (
+            selection.GetActivePlaceNodeClassName(),
+            selection.GetActivePlaceNodeID(),
+        )
         self._onPicked = onPicked
         self._points = points = slicer.mrmlScene.AddNewNodeByClass(
             "vtkMRMLMarkupsFiducialNode", label

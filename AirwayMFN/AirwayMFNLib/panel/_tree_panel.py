@@ -3,28 +3,42 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import chain, repeat
 from typing import Any
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from airway_mfn._extraction import Extraction
-from airway_mfn._settings import SPLITS
-from airway_mfn.anatomy._atlas import NAMES
-from airway_mfn.anatomy._routes import describe_route
-from airway_mfn.learning._metrics import Scores
+from airway_mfn.bridge import NAMES, SPLITS, Extraction, Scores, describe_route
 from AirwayMFNLib._errors import ExtractionError
 from AirwayMFNLib.logic._given_segment import startAnalysis, startComparison
-from AirwayMFNLib.process._job import Job
+from AirwayMFNLib.logic._tree_tools import TreeTools, startExport
 from AirwayMFNLib.nodes._parameters import Node
-from AirwayMFNLib.panel._picker import PointPicker
 from AirwayMFNLib.nodes._result import Result
 from AirwayMFNLib.nodes._stored import hasTree, storedTree
-from AirwayMFNLib.logic._tree_tools import TreeTools, startExport
+from AirwayMFNLib.panel._picker import PointPicker
+from AirwayMFNLib.process._job import Job
 
 Runner = Callable[[Callable[[], Job[Any]], Callable[[Any], None]], None]
 """Starts a job, shows its progress, and hands on its outcome."""
+
+
+def _cellsOf(tree: Extraction) -> list[list[tuple[str, str]]]:
+    """For each branch, each cell's text and tool tip."""
+    return [
+        [
+            *((str(each), "") for each in (branch.id, branch.name or "", branch.generation)),
+            *(
+                (
+                    "" if values[name] is None else f"{values[name]:.2f}",
+                    values["empty"].get(name, ""),
+                )
+                for name in ("diameter_mm", "wall_thickness_mm")
+            ),
+        ]
+        for branch, values in zip(tree.tree.branches, tree.measurements, strict=True)
+    ]
 
 
 class TreePanel:
@@ -33,6 +47,8 @@ class TreePanel:
     ) -> None:
         self._ui, self._tools, self._run, self._showResult = ui, tools, run, showResult
         self._listed: Extraction | None = None
+        self._listedFor: Node | None = None
+        self._cells: list[list[tuple[str, str]]] = []
         self._segmentIds: list[str] = []
         self.picker = PointPicker(ui.statusLabel.clear)
         ui.branchName.addItems(["", *NAMES])
@@ -73,24 +89,32 @@ class TreePanel:
             self._listBranches(tree)
 
     def _listBranches(self, tree: Extraction | None) -> None:
-        table, self._listed = self._ui.branchList, tree
-        table.clearSelection()
-        table.rowCount = len(tree.tree.branches) if tree else 0
-        for branch, values in (
-            zip(tree.tree.branches, tree.measurements, strict=True) if tree else ()
+        """Only the cells that differ change, and the chosen branch stays chosen."""
+        table, rows = self._ui.branchList, _cellsOf(tree) if tree else []
+        keys = [branch.key for branch in tree.tree.branches] if tree else []
+        chosen = None
+        if (
+            tree
+            and self._listed
+            and self._chosenBranch() >= 0
+            and self._volume() is self._listedFor
         ):
-            cells = [(str(each), "") for each in (branch.id, branch.name or "", branch.generation)]
-            cells += [
-                (
-                    "" if values[name] is None else f"{values[name]:.2f}",
-                    values["empty"].get(name, ""),
-                )
-                for name in ("diameter_mm", "wall_thickness_mm")
-            ]
-            for column, (text, reason) in enumerate(cells):
-                item = qt.QTableWidgetItem(text)
-                item.setToolTip(reason)
-                table.setItem(branch.id, column, item)
+            chosen = self._listed.tree.branches[self._chosenBranch()].key
+        table.blockSignals(True)
+        table.clearSelection()
+        table.rowCount = len(rows)
+        for row, (cells, before) in enumerate(
+            zip(rows, chain(self._cells, repeat(())), strict=False)
+        ):
+            for column, cell in enumerate(cells):
+                if not before or before[column] != cell:
+                    item = qt.QTableWidgetItem(cell[0])
+                    item.setToolTip(cell[1])
+                    table.setItem(row, column, item)
+        if chosen in keys:
+            table.selectRow(keys.index(chosen))
+        table.blockSignals(False)
+        self._listed, self._listedFor, self._cells = tree, self._volume(), rows
 
     def _listSegments(self) -> None:
         node, box = self._ui.givenSegmentation.currentNode(), self._ui.givenSegment

@@ -101,7 +101,13 @@ class Installation:
             yield _torchCommand(self._target, self._log)
         wanted = ["scikit-image>=0.22"] * ("scikit-image" in self._names)
         yield pythonCommand(
-            "-m", "pip", "install", "--target", self._target, numpyRequirement(self._target), *wanted
+            "-m",
+            "pip",
+            "install",
+            "--target",
+            self._target,
+            numpyRequirement(self._target),
+            *wanted,
         )
 
     def _start(self, command: list[str]) -> None:

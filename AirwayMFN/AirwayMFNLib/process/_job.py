@@ -11,21 +11,28 @@ from typing import Generic, TypeVar
 import slicer
 from slicer.i18n import tr as _
 
-from airway_mfn._progress import Progress
-from airway_mfn.io._exchange import Data, Request, read_data, read_events, write_data, write_request
+from airway_mfn.bridge import (
+    Data,
+    Progress,
+    Request,
+    read_data,
+    read_events,
+    write_data,
+    write_request,
+)
 from AirwayMFNLib._errors import ExtractionError
 from AirwayMFNLib.process._installation import Installation, startInstallation
 from AirwayMFNLib.process._worker import Worker, keepWorker, takeWorker
 
-Outcome = TypeVar("Outcome")
+Product = TypeVar("Product")
 
 _POLL_SECONDS = 0.05
 
 
-class Job(Generic[Outcome]):
+class Job(Generic[Product]):
     """Nothing reaches the scene until `finish`, which hands the child's data to `publish`."""
 
-    def __init__(self, request: Request, given: Data, publish: Callable[[Data], Outcome]) -> None:
+    def __init__(self, request: Request, given: Data, publish: Callable[[Data], Product]) -> None:
         self._publish = publish
         self._failure: ExtractionError | None = None
         self._installation: Installation | None = None
@@ -58,7 +65,7 @@ class Job(Generic[Outcome]):
         self._failure = ExtractionError(_("Cancelled."))
         self._cleanUp()
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Product:
         """Call once, when `advance` says so."""
         try:
             made = self._made()
@@ -66,7 +73,7 @@ class Job(Generic[Outcome]):
             self._cleanUp()
         return self._publish(made)
 
-    def wait(self, progress: Progress | None) -> Outcome:
+    def wait(self, progress: Progress | None) -> Product:
         """Block until done, keeping the application responsive."""
         try:
             while not self.advance():

@@ -7,6 +7,6 @@ import sys
 
 if __name__ == "__main__":
     sys.path[:1] = sys.argv[1:]
-    from airway_mfn._worker import serve
+    from airway_mfn.bridge._worker import serve
 
     serve(sys.stdin)

@@ -1,1 +1,1 @@
-"""The airway tree as branches. Private."""
+"""Names and measurements of a tree. Private."""

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import SimpleITK as sitk
 
-from airway_mfn._volume import Array
-from airway_mfn.anatomy._posture import Posture
-from airway_mfn.anatomy._tree import Tree, all_points, arc_lengths
+from airway_mfn.anatomy.naming._posture import Posture
+from airway_mfn.geometry._polylines import arc_lengths
+from airway_mfn.geometry._volume import Array
+from airway_mfn.tree._branches import Tree, all_points
 
 _THICK_SLICES_MM = 2.9
 _FEW_BRANCHES = 25

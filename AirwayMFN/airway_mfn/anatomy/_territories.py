@@ -4,17 +4,17 @@ import numpy as np
 
 from airway_mfn._errors import InputError
 from airway_mfn._settings import SPLITS, Split
-from airway_mfn._volume import Array, patient_points
-from airway_mfn.anatomy._atlas import LOBES, SEGMENT_NAMES
-from airway_mfn.anatomy._candidates import NOT_SEEN_OPEN
 from airway_mfn.anatomy._outcome import Outcome
-from airway_mfn.anatomy._voxel_beliefs import owning_branches
+from airway_mfn.anatomy.naming._atlas import LOBES, SEGMENT_NAMES
+from airway_mfn.geometry._volume import Array
+from airway_mfn.tree._candidates import NOT_SEEN_OPEN
+from airway_mfn.tree._points import branch_ids
 
 _MOST_GENERATIONS = 200
 
 
 def split_labels(outcome: Outcome, by: Split) -> tuple[Array, list[str]]:
-    """The scan's array with labels from 1, and their names."""
+    """A label for each voxel of the candidates' lumen, and the names of those from 1."""
     if by not in SPLITS:
         raise InputError(f"cannot split by {by!r}. Choose from {', '.join(SPLITS)}.")
     branches = outcome.tree.branches
@@ -24,11 +24,15 @@ def split_labels(outcome: Outcome, by: Split) -> tuple[Array, list[str]]:
     else:
         groups = [getattr(branch, by) or "Central and unnamed" for branch in branches]
         order = ["Central and unnamed", *(LOBES if by == "lobe" else SEGMENT_NAMES)]
-    voxels, order = outcome.voxels, [*order, "Not seen open"]
-    owners = owning_branches(patient_points(outcome.candidates.frame, voxels), outcome.tree)
-    group = np.array([order.index(name) for name in groups])[owners]
-    group[outcome.candidates.voxel_labels[outcome.kept] == NOT_SEEN_OPEN] = len(order) - 1
-    present, numbers = np.unique(group, return_inverse=True)
-    labels = np.zeros(outcome.candidates.shape, np.uint8)
-    labels[tuple(voxels.T)] = numbers + 1
-    return labels, [order[number] for number in present]
+    table, order = outcome.candidates.table, [*order, "Not seen open"]
+    branch_of = branch_ids(outcome.tree, len(table))
+    # A point that is left out may own a voxel that a kept centerline runs through.
+    for point in np.flatnonzero(branch_of < 0).tolist():
+        branch_of[point] = branch_of[table.parent[point]]
+    group = np.array([order.index(name) for name in groups])[branch_of][
+        outcome.candidates.lumen.owner
+    ]
+    group[outcome.voxel_labels == NOT_SEEN_OPEN] = len(order) - 1
+    present = np.unique(group[outcome.voxel_labels > 0])
+    labels = (np.searchsorted(present, group) + 1) * (outcome.voxel_labels > 0)
+    return labels.astype(np.uint8), [order[number] for number in present]

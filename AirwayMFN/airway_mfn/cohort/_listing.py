@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from airway_mfn._errors import InputError
-from airway_mfn.io._folders import volume_name, volumes_in
+from airway_mfn.io.reading._folders import volume_name, volumes_in
 
 _COLUMNS = {
     "path": ("path", "scan", "ct", "file", "folder"),

@@ -10,12 +10,11 @@ from typing import Any
 from PIL import Image
 
 from airway_mfn._errors import InputError
-from airway_mfn._notice import NOTICE
-from airway_mfn.anatomy._atlas import LOBES
-from airway_mfn.io._result_files import FORMAT_VERSION
+from airway_mfn._notice import NOTICE, RESULT_FORMAT
+from airway_mfn.anatomy.naming._atlas import LOBES
 from airway_mfn.io._staging import staged_folder
-from airway_mfn.io._stored_result import read_document
-from airway_mfn.io._tables import write_csv
+from airway_mfn.io.results._stored_result import read_document
+from airway_mfn.io.results._tables import write_csv
 
 _FIGURES = ("airway_count", "length_mm", "volume_ml", "pi10_mm")
 _ORDER = ("failed", "doubtful", "ok")
@@ -60,7 +59,7 @@ def _row(name: str, result: Path, failure: str) -> dict[str, Any]:
         },
         "warnings": " ".join(warnings),
         "error": failure,
-        "format_version": FORMAT_VERSION,
+        "format_version": RESULT_FORMAT,
     }
 
 
@@ -82,7 +81,7 @@ def _sheet(rows: Sequence[Mapping[str, Any]], results: Mapping[str, Path]) -> st
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>AirwayMFN '
         "cohort</title>"
-        f'<meta name="generator" content="AirwayMFN, contact sheet format {FORMAT_VERSION}">'
+        f'<meta name="generator" content="AirwayMFN, contact sheet format {RESULT_FORMAT}">'
         f"<style>{_STYLE}</style></head><body><h1>{len(rows)} "
         f"scans</h1><p><strong>{NOTICE}</strong> "
         "Failures come first, then doubtful results, then the rest from the shortest tree up.</p>"

@@ -1,1 +1,1 @@
-"""The stages that turn a CT into an airway tree, and their pipeline. Private."""
+"""The pipeline and its stages. Private."""

@@ -4,9 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from airway_mfn._errors import InputError
-from airway_mfn._settings import Settings
-from airway_mfn.extraction._network import VoxelClassifier
-from airway_mfn.extraction._wall import WallModel
+from airway_mfn._progress import Progress
+from airway_mfn._settings import Method, Network, Settings, Wall
+from airway_mfn.extraction.chest._chest import Chest
+from airway_mfn.extraction.classifier._classify import classify_voxels
+from airway_mfn.extraction.classifier._device import choose_device
+from airway_mfn.extraction.classifier._network import VoxelClassifier
+from airway_mfn.extraction.graph._evidence import Evidence
+from airway_mfn.extraction.graph._refine import refine_graph
+from airway_mfn.extraction.lumen._wall import WallModel
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.inference._mean_field import ExtendedMeanFieldNetwork, MeanField, MeanFieldNetwork
 from airway_mfn.inference._perceptron import Perceptron
 
@@ -20,22 +28,32 @@ class Model:
 
     classifier: VoxelClassifier
     mfn: MeanFieldNetwork
-    thresholds: dict[str, float]
+    thresholds: dict[Method, float]
     provenance: dict[str, Any]
     extended: ExtendedMeanFieldNetwork | None = None
     belief: Perceptron | None = None
     wall: WallModel | None = None
 
     def network(self, settings: Settings) -> MeanField:
-        return self.mfn if settings.network == "paper" or self.extended is None else self.extended
+        return (
+            self.mfn
+            if settings.network is Network.PAPER or self.extended is None
+            else self.extended
+        )
+
+    def classify(self, chest: Chest, hu: Volume, device: str, progress: Progress) -> SparseVolume:
+        return classify_voxels(chest, hu, self.classifier, choose_device(device), progress)
+
+    def refine(self, evidence: Evidence, settings: Settings) -> Array:
+        return refine_graph(evidence, self.network(settings), settings.layers)
 
     def able_settings(self, settings: Settings) -> Settings:
         """The settings, with the stages that this model cannot run switched off."""
         if self.extended is not None:
             return settings
-        if settings.network == "extended" or settings.wall == "physical":
+        if settings.network is Network.EXTENDED or settings.wall is Wall.PHYSICAL:
             raise InputError(
                 "this model has no extended network and no CRF, which those settings need. "
                 "Add them with: airway-mfn train SCANS MASKS --from MODEL --steps 0"
             )
-        return replace(settings, network="paper", crf=False, belief_propagation=False)
+        return replace(settings, network=Network.PAPER, crf=False, belief_propagation=False)

@@ -1,141 +1,131 @@
-"""The stages in order."""
+"""The stages in order: the one way from a scan to its candidates."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import SimpleITK as sitk
-import torch
 
 from airway_mfn._errors import InputError
-from airway_mfn._progress import Progress
-from airway_mfn._settings import Settings
-from airway_mfn._volume import Array, Volume, patient_points, true_voxels
-from airway_mfn.anatomy._analysis import candidates_of
-from airway_mfn.anatomy._candidates import Candidates
-from airway_mfn.anatomy._centering import with_radii_to
-from airway_mfn.anatomy._obstructions import with_obstructions
-from airway_mfn.anatomy._on_grid import interpolator, scan_sampler, settle_in_voxels
+from airway_mfn._progress import Progress, silent
+from airway_mfn._settings import DEFAULTS, Method, Settings
 from airway_mfn.anatomy._plausibility import scan_doubts
-from airway_mfn.anatomy._spheres import nearest_sphere
-from airway_mfn.anatomy._tree import Tree, all_points
-from airway_mfn.extraction._chest import Chest
-from airway_mfn.extraction._classify import classify_voxels
-from airway_mfn.extraction._evidence import gather_evidence
-from airway_mfn.extraction._lumen import draw_core
-from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._outline import (
-    baseline_outline,
-    believed_outline,
-    loosened,
-    paying_outline,
+from airway_mfn.anatomy.measuring._obstructions import with_obstructions
+from airway_mfn.extraction._stages import stage
+from airway_mfn.extraction.chest._chest import Chest, locate_chest, on_working_grid
+from airway_mfn.extraction.chest._roi import chest_within, within
+from airway_mfn.extraction.chest._trachea import choose_trachea
+from airway_mfn.extraction.graph._evidence import Evidence, gather_evidence
+from airway_mfn.extraction.graph._smoothing import smooth_branches
+from airway_mfn.extraction.lumen._finishing import (
+    faint_voxels,
+    lumen_voxels,
+    measured_and_owned,
+    settled_in,
 )
-from airway_mfn.extraction._refine import refine_graph
-from airway_mfn.extraction._roi import zeroed_outside
-from airway_mfn.extraction._scan_grid import band_and_interior
-from airway_mfn.extraction._smoothing import smooth_branches
-from airway_mfn.extraction._trachea import choose_trachea
-from airway_mfn.extraction._wall import WallModel, lumen_marginals, read_band
+from airway_mfn.extraction.lumen._outline import outline_of
+from airway_mfn.extraction.lumen._wall import read_band
+from airway_mfn.geometry._samplers import scan_sampler
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.inference._tracking import Nodes
+from airway_mfn.tree._backdrop import backdrop_of
+from airway_mfn.tree._candidates import Candidates
+from airway_mfn.tree._points import PointTable
 
-_FAINTEST = 0.05
-_HALO_MM = 0.8
-
-
-@dataclass(frozen=True)
-class Airways:
-    """`edges` and `edge_probability` are the refined graph."""
-
-    candidates: Candidates
-    hu: Volume
-    edges: Array
-    edge_probability: Array
+if TYPE_CHECKING:
+    # It imports torch, which can load while the chest is being located.
+    from airway_mfn.extraction._model import Model
 
 
-def extract_airways(
-    scan: sitk.Image,
-    chest: Chest,
-    settings: Settings,
-    model: Model,
-    device: torch.device,
-    progress: Progress,
-) -> Airways:
-    probability = airway_probability(chest, settings, model, device, progress)
-    progress("Smoothing branches", 0.0)
-    nodes = smooth_branches(probability, settings)
-    return trace_airways(scan, chest, probability, nodes, settings, model, progress)
+@dataclass(eq=False)
+class Pipeline:
+    """One scan and one model. Each stage keeps its last output in `outputs`.
 
+    Stages named in `fixed` do not run, and give that instead.
+    """
 
-def airway_probability(
-    chest: Chest, settings: Settings, model: Model, device: torch.device, progress: Progress
-) -> Volume:
-    return zeroed_outside(classify_voxels(chest, model.classifier, device, progress), settings.roi)
+    scan: sitk.Image
+    model: Callable[[], "Model"]
+    device: str = "cpu"
+    progress: Progress = silent
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    outputs: dict[str, tuple[Settings, Any]] = field(default_factory=dict)
 
+    def given(self, **fixed: object) -> "Pipeline":
+        return replace(self, fixed={**self.fixed, **fixed}, outputs={})
 
-def trace_airways(
-    scan: sitk.Image,
-    chest: Chest,
-    probability: Volume,
-    nodes: Nodes,
-    settings: Settings,
-    model: Model,
-    progress: Progress,
-) -> Airways:
-    progress("Refining the graph", 0.0)
-    trachea = choose_trachea(chest.trachea_candidates, probability, marked=chest.trachea_is_marked)
-    if len(nodes.mean) < 2:
-        raise InputError("no trachea found: nothing in the scan is shaped like an airway")
-    evidence = gather_evidence(chest, probability, nodes, trachea, settings)
-    edge_probability = refine_graph(evidence, model.network(settings), settings.layers)
-    threshold = loosened(model.thresholds[settings.method], settings)
-    if settings.method != "mfn":
-        tree, lumen = baseline_outline(evidence, threshold, settings)
-    elif settings.belief_propagation and model.belief is not None:
-        tree, lumen = believed_outline(evidence, edge_probability, model.belief, settings)
-    else:
-        tree, lumen = paying_outline(evidence, edge_probability, threshold, settings)
-    progress("Drawing the lumen", 0.0)
-    tree = with_obstructions(settle_in_voxels(tree, scan), chest.hu.sample, probability.sample)
-    wall = model.wall if settings.crf and settings.lumen == "refined" else None
-    faint = _faint(probability, lumen, tree)
-    tree, voxels = _on_scan_grid(tree, lumen, scan, chest, probability, wall, settings)
-    warnings = chest.warnings + scan_doubts(scan)
-    hu = scan_sampler(scan, chest.calibration.to_hounsfield)
-    judged = np.isfinite(edge_probability)
-    return Airways(
-        candidates_of(tree, voxels, scan, hu, faint, warnings),
-        chest.hu,
-        evidence.graph.edges[judged],
-        edge_probability[judged],
-    )
+    def run(self, settings: Settings = DEFAULTS) -> Candidates:
+        settings = self.model().able_settings(settings)
+        if settings.method is Method.MFN and settings.belief_propagation:
+            # These candidates serve every sensitivity.
+            settings = replace(settings, sensitivity=DEFAULTS.sensitivity)
+        return self.candidates(settings)
 
+    @stage("trachea_mm", "roi", "tissue_model", "tissue_components")
+    def chest(self, settings: Settings) -> Chest:
+        self.progress("Locating the chest", 0.0)
+        return chest_within(locate_chest(self.scan, settings), settings.roi)
 
-def _faint(probability: Volume, lumen: Volume, tree: Tree) -> tuple[Array, Array]:
-    """What the classifier saw off the tree, for a user who finds a branch missing."""
-    voxels = true_voxels(probability.values > _FAINTEST)
-    voxels = voxels[lumen.values[lumen.nearest_voxels(probability.to_points(voxels))] < 0.5]
-    points = probability.to_points(voxels)
-    clear = nearest_sphere(points, np.column_stack(all_points(tree)))[0] > _HALO_MM
-    return points[clear], probability.values[tuple(voxels[clear].T)]
+    @stage(after=[chest])
+    def hu(self, settings: Settings) -> Volume:
+        return on_working_grid(self.scan, self.chest(settings), self.model().classifier.spacing_mm)
 
+    @stage(after=[hu])
+    def probability(self, settings: Settings) -> SparseVolume:
+        chest, hu = self.chest(settings), self.hu(settings)
+        return within(self.model().classify(chest, hu, self.device, self.progress), settings.roi)
 
-def _on_scan_grid(
-    tree: Tree,
-    lumen: Volume,
-    scan: sitk.Image,
-    chest: Chest,
-    probability: Volume,
-    wall: WallModel | None,
-    settings: Settings,
-) -> tuple[Tree, Array]:
-    """The lumen's voxels. The CRF also moves the radii out to the physical wall."""
-    voxels, interior = band_and_interior(lumen, scan)
-    if wall is None or not len(voxels):
-        inside = lumen.sample(patient_points(scan, voxels)) > 0.5
-        return tree, np.concatenate([voxels[inside], interior])
-    band = read_band(voxels, scan, chest.calibration, chest.hu, probability)
-    marginals = lumen_marginals(band, wall, settings.crf_iterations)
-    # Smoothing would erase a branch one voxel wide, and a bridge shows no lumen at all.
-    core = draw_core(probability, *all_points(tree)).sample(band.points_mm)
-    inside = np.maximum(marginals[settings.wall], core) > 0.5
-    tree = with_radii_to(interpolator(scan, voxels, marginals["physical"], interior), tree)
-    return tree, np.concatenate([voxels[inside], interior])
+    @stage("faintest_blob", "blob_gap_mm", "gate", after=[probability])
+    def nodes(self, settings: Settings) -> Nodes:
+        probability = self.probability(settings)
+        self.progress("Smoothing branches", 0.0)
+        return smooth_branches(probability, settings)
+
+    @stage(after=[probability])
+    def trachea(self, settings: Settings) -> Array:
+        chest, probability = self.chest(settings), self.probability(settings)
+        return choose_trachea(chest.trachea_candidates, probability, marked=chest.trachea_is_marked)
+
+    @stage("neighbours", after=[nodes, trachea])
+    def evidence(self, settings: Settings) -> Evidence:
+        chest, hu, nodes = self.chest(settings), self.hu(settings), self.nodes(settings)
+        self.progress("Refining the graph", 0.0)
+        trachea_mm = self.trachea(settings)
+        if len(nodes.mean) < 2:
+            raise InputError("no trachea found: nothing in the scan is shaped like an airway")
+        return gather_evidence(chest, hu, self.probability(settings), nodes, trachea_mm, settings)
+
+    @stage("network", "layers", after=[evidence])
+    def edge_probability(self, settings: Settings) -> Array:
+        return self.model().refine(self.evidence(settings), settings)
+
+    @stage("method", "belief_propagation", "sensitivity", "lumen", after=[edge_probability])
+    def outline(self, settings: Settings) -> tuple[PointTable, SparseVolume]:
+        model, edges = self.model(), self.edge_probability(settings)
+        tuned = model.thresholds[settings.method]
+        return outline_of(self.evidence(settings), edges, model.belief, tuned, settings)
+
+    @stage("crf", "crf_iterations", "wall", after=[outline])
+    def candidates(self, settings: Settings) -> Candidates:
+        scan, (table, rough) = self.scan, self.outline(settings)
+        chest, hu, probability = self.chest(settings), self.hu(settings), self.probability(settings)
+        self.progress("Drawing the lumen", 0.0)
+        table = with_obstructions(settled_in(table, scan), hu.sample, probability.sample)
+        faint = faint_voxels(probability, rough, table)
+        read = partial(
+            read_band, scan=scan, calibration=chest.calibration, hu=hu, probability=probability
+        )
+        wall = self.model().wall if settings.uses_crf else None
+        table, voxels = lumen_voxels(table, rough, scan, read, wall, settings)
+        return Candidates(
+            *measured_and_owned(
+                table, voxels, scan, scan_sampler(scan, chest.calibration.to_hounsfield)
+            ),
+            faint,
+            backdrop_of(hu, table.position_mm),
+            hu.spacing_mm,
+            has_ct=True,
+            scan_warnings=chest.warnings + scan_doubts(scan),
+        )

@@ -4,11 +4,13 @@ Messages are logarithms. Normalised products would underflow to a certainty that
 evidence could not overturn.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.special import expit
 
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 
 _FEW = 64
 
@@ -160,3 +162,20 @@ def _normalised(log_values: Array, node: int) -> Array:
     if total == -np.inf:
         raise ImpossibleEvidenceError(f"the evidence is impossible: node {node} has no state left")
     return log_values - total
+
+
+def nested_beliefs(parents: Array, link: Array, own: Array) -> Array:
+    """Beliefs on a tree of binary nodes, each of which can be true only if its parent is.
+
+    Parents come first, and node 0 is true. `link` is the log odds that a true parent has a true
+    child, and `own` a node's log likelihood ratio. Pearl's messages are then single numbers.
+    """
+    above, odds = parents.tolist(), (link + own).tolist()
+    unobserved = np.logaddexp(0, link).tolist()
+    for node in range(len(above) - 1, 0, -1):
+        observed = max(odds[node], 0) + math.log1p(math.exp(-abs(odds[node])))
+        odds[above[node]] += observed - unobserved[node]
+    beliefs = [1.0, *expit(odds[1:]).tolist()]
+    for node in range(1, len(above)):
+        beliefs[node] *= beliefs[above[node]]
+    return np.array(beliefs)

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
-from airway_mfn._threads import in_chunks
-from airway_mfn._volume import Array, Volume, true_voxels
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._threads import in_chunks
+from airway_mfn.geometry._volume import Array
 
 # In each pyramid level's own voxels. A tube's radius is sqrt(2) times its best scale.
 _SCALES_BY_LEVEL = ((0.75, 1.06, 1.5), (1.06, 1.5), (1.06, 1.5), (1.06, 1.5))
@@ -39,38 +40,29 @@ class Blobs:
     brightness: Array
 
 
-def find_blobs(image: Volume, *, threshold: float, min_gap_mm: float) -> Blobs:
+def find_blobs(image: SparseVolume, *, threshold: float, min_gap_mm: float) -> Blobs:
     """Blobs of an image with values from 0 to 1, wherever it exceeds `threshold`."""
     found, level = [], image
     for number in range(len(_SCALES_BY_LEVEL)):
-        level = _halved(level) if number else level
+        level = level.halved() if number else level
         found += _ridge_points(level, number, threshold)
     rows = np.concatenate(found)
     centre = image.sample(rows[:, :3])
-    rows = rows[(centre > threshold) & (rows[:, 8] > _MIN_FILL * centre)]
-    rows = rows[~_is_between_tubes(image, rows[:, :3], rows[:, 3])]
+    is_filled = (centre > threshold) & (rows[:, 8] > _MIN_FILL * centre)
+    rows, centre = rows[is_filled], centre[is_filled]
+    rows = rows[~_is_between_tubes(image, rows[:, :3], rows[:, 3], centre)]
     rows = rows[strongest_apart(rows[:, :3], np.maximum(0.9 * rows[:, 3], min_gap_mm), rows[:, 7])]
     return Blobs(rows[:, :3], rows[:, 3], rows[:, 4:7], image.sample(rows[:, :3]).astype(float))
 
 
-def _is_between_tubes(image: Volume, position_mm: Array, radius_mm: Array) -> Array:
+def _is_between_tubes(
+    image: SparseVolume, position_mm: Array, radius_mm: Array, centre: Array
+) -> Array:
     """A bundle centred on the faint halo of its tubes is brighter within than at its centre."""
-    centre = image.sample(position_mm)
     between = (radius_mm > _BUNDLE_MM) & (centre < _MIN_FILL)
     within = image.sample(position_mm[between, None] + radius_mm[between, None, None] * _BALL)
     between[between] = centre[between] < _MIN_FILL * within.max(axis=1)
     return between
-
-
-def _halved(image: Volume) -> Volume:
-    values = image.values
-    for axis in range(3):
-        planes = np.moveaxis(values, axis, 0)
-        sums = planes[::2].copy(order="K")
-        sums[: len(planes) // 2] += planes[1::2]
-        sums[len(planes) // 2 :] *= 2
-        values = np.moveaxis(sums, 0, axis)
-    return Volume(values / 8, image.origin_mm + image.spacing_mm / 2, 2 * image.spacing_mm)
 
 
 def _derivative_kernels(scale: float) -> Array:
@@ -91,18 +83,17 @@ def _derivative_kernels(scale: float) -> Array:
     ).astype(np.float32)
 
 
-def _ridge_points(level: Volume, number: int, threshold: float) -> list[Array]:
+def _ridge_points(level: SparseVolume, number: int, threshold: float) -> list[Array]:
     """Tables with rows of position (3), radius, direction (3), response and mean inside."""
     scales = _SCALES_BY_LEVEL[number]
-    voxels = true_voxels(level.values > threshold)
-    windows = sliding_window_view(np.pad(level.values, _REACH, "edge"), (2 * _REACH + 1,) * 3)
+    voxels, blocks = level.above(threshold).voxels, level.blocks(_REACH)
+    windows = sliding_window_view(blocks.values, (2 * _REACH + 1,) * 3)
     kernels = np.concatenate([_derivative_kernels(scale) for scale in scales], axis=1)
 
     def among(part: slice) -> Array:
         some = voxels[part]
-        filtered = np.split(
-            windows[tuple(some.T)].reshape(-1, len(kernels)) @ kernels, len(scales), 1
-        )
+        around = windows[tuple(blocks.places(some).T - _REACH)].reshape(-1, len(kernels))
+        filtered = np.split(around @ kernels, len(scales), 1)
         finest = scales[0] if number == 0 else None
         return np.concatenate(
             [
@@ -115,7 +106,7 @@ def _ridge_points(level: Volume, number: int, threshold: float) -> list[Array]:
 
 
 def _ridge_points_at_scale(
-    level: Volume, voxels: Array, filtered: Array, scale: float, *, finest: bool
+    level: SparseVolume, voxels: Array, filtered: Array, scale: float, *, finest: bool
 ) -> Array:
     value, gradient, hessian = filtered[:, 0], filtered[:, 1:4], filtered[:, 4:].reshape(-1, 3, 3)
     laplacian = np.trace(hessian, axis1=1, axis2=2)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from airway_mfn._threads import side_by_side
-from airway_mfn._volume import Array
+from airway_mfn.geometry._threads import side_by_side
+from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._lattice import GaussianFilter
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csgraph, csr_matrix
 from scipy.spatial import KDTree
 
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 
 
 @dataclass(frozen=True)
@@ -62,18 +62,6 @@ def nearest_neighbour_edges(points: Array, count: int) -> Array:
     _, nearest = KDTree(points).query(points, np.arange(1, min(count + 1, len(points)) + 1))
     own = np.repeat(np.arange(len(points)), nearest.shape[1])
     return unique_edges(len(points), np.column_stack([own, nearest.ravel()]))
-
-
-def touching_voxels(voxels: Array) -> Array:
-    """The pairs of voxels (n, 3), given in array order, that share a face, an edge or a corner."""
-    sides = voxels.max(axis=0) + 2
-    strides = np.array([sides[1] * sides[2], sides[2], 1])
-    keys, pairs = voxels @ strides, []
-    for step in (np.array(list(np.ndindex(3, 3, 3)))[14:] - 1) @ strides:
-        other = np.searchsorted(keys, keys + step).clip(max=len(keys) - 1)
-        own = np.flatnonzero(keys[other] == keys + step)
-        pairs.append(np.column_stack([own, other[own]]))
-    return np.concatenate(pairs)
 
 
 def spanning_forest(node_count: int, edges: Array, costs: Array) -> Array:

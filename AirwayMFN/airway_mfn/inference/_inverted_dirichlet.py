@@ -11,7 +11,7 @@ import numpy as np
 from scipy.cluster.vq import vq
 from scipy.special import digamma, gammaln, zeta
 
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 
 _PRIOR_SHAPE, _PRIOR_RATE = 1.0, 0.001
 _NEGLIGIBLE_WEIGHT = 1e-3

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 
 
 class GaussianFilter:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 
 # Parallel updates can oscillate; mixing in the old logits keeps the same fixed points.
 _DAMPING = 0.4

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 
 _STEPS = 10
 

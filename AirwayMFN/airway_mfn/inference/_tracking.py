@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._blobs import Blobs, strongest_apart
 from airway_mfn.inference._kalman import (
     Gaussian,

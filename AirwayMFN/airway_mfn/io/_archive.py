@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from airway_mfn._errors import InputError
-from airway_mfn._volume import Array
+from airway_mfn.geometry._volume import Array
 from airway_mfn.io._staging import staged_folder
 
 _HEADER = "header.json"

@@ -1,6 +1,5 @@
 """The model file. Docs/formats.md describes it."""
 
-import hashlib
 import math
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -11,23 +10,29 @@ import torch
 from torch import nn
 
 from airway_mfn._errors import InputError
-from airway_mfn._settings import METHODS, WALLS
-from airway_mfn._volume import Array
-from airway_mfn.extraction._belief import BELIEF_CUES
-from airway_mfn.extraction._candidate_graph import FEATURES
+from airway_mfn._settings import Method, Wall
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction._network import VoxelClassifier
-from airway_mfn.extraction._refine import extended_network
-from airway_mfn.extraction._wall import BAND_CUES, LABELS, WallModel, WallTerms
+from airway_mfn.extraction.classifier._network import VoxelClassifier
+from airway_mfn.extraction.graph._belief import BELIEF_CUES
+from airway_mfn.extraction.graph._candidate_graph import FEATURES
+from airway_mfn.extraction.graph._cues import EDGE_CUES, NODE_CUES
+from airway_mfn.extraction.graph._refine import extended_network
+from airway_mfn.extraction.lumen._wall import BAND_CUES, LABELS, WallModel, WallTerms
+from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._dense_crf import KernelWidths
 from airway_mfn.inference._mean_field import MeanFieldNetwork
 from airway_mfn.inference._perceptron import Perceptron
-from airway_mfn.io._archive import read_archive, read_content, write_archive
-
-SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "default.npz"
+from airway_mfn.io._archive import read_archive, write_archive
 
 _KIND = "model"
-_FORMAT_VERSION = 3
+_FORMAT_VERSION = 4
+_FEATURES = {"node": NODE_CUES, "edge": EDGE_CUES, "belief": BELIEF_CUES, "band": BAND_CUES}
+# What every model up to format 3 took for granted.
+_UNSTATED = {
+    "grid": {"spacing_mm": 0.7},
+    "normalisation": {"windows_hu": [[-1024.0, -600.0], [-1024.0, 400.0]]},
+    "features": {kind: list(names) for kind, names in _FEATURES.items()},
+}
 
 
 def write_model(path: Path, model: Model) -> None:
@@ -43,6 +48,9 @@ def write_model(path: Path, model: Model) -> None:
             f"crf.{wall}", {**asdict(terms.unary), "compatibility": terms.compatibility}
         )
     header = {
+        "grid": {"spacing_mm": model.classifier.spacing_mm},
+        "normalisation": {"windows_hu": model.classifier.windows_hu},
+        "features": _FEATURES,
         "thresholds": model.thresholds,
         "crf_widths": asdict(model.wall.widths),
         "provenance": model.provenance,
@@ -50,35 +58,38 @@ def write_model(path: Path, model: Model) -> None:
     write_archive(path, _KIND, _FORMAT_VERSION, header, arrays)
 
 
-def model_digest(path: Path) -> str:
-    return hashlib.sha256(read_content(path, _KIND)).hexdigest()
-
-
 def read_model(path: Path) -> Model:
     header, arrays = read_archive(path, _KIND, _FORMAT_VERSION)
+    header = {**_UNSTATED, **header} if int(header["format_version"]) < 4 else header
     try:
-        return _model(header, arrays)
+        if {kind: tuple(header["features"][kind]) for kind in _FEATURES} == _FEATURES:
+            return _model(header, arrays)
     except (RuntimeError, KeyError, TypeError, ValueError, IndexError) as error:
         raise InputError(
             f"{path} is a damaged model: weights or thresholds are missing or invalid"
         ) from error
+    raise InputError(f"{path} was trained on features that this release lacks. Upgrade AirwayMFN.")
 
 
 def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
-    thresholds: dict[str, float] = {name: float(header["thresholds"][name]) for name in METHODS}
+    thresholds: dict[Method, float] = {name: float(header["thresholds"][name]) for name in Method}
+    spacing_mm = float(header["grid"]["spacing_mm"])
+    windows = [(float(low), float(high)) for low, high in header["normalisation"]["windows_hu"]]
+    if not (0.2 <= spacing_mm <= 2 and all(low < high for low, high in windows)):
+        raise ValueError
     finite = all(np.isfinite(array).all() for array in arrays.values())
     if not (finite and all(map(math.isfinite, thresholds.values()))):
         raise ValueError
-    classifier, mfn = VoxelClassifier(), MeanFieldNetwork(FEATURES)
+    classifier, mfn = VoxelClassifier(spacing_mm, windows), MeanFieldNetwork(FEATURES)
     networks = nn.ModuleDict({"classifier": classifier, "mfn": mfn})
     extended, belief, wall = None, None, None
     version = int(header["format_version"])
     if version == 2:
-        # Its beliefs take no account of the last cue, the scan's clarity.
+        # Its beliefs take no account of the last cue, the scan's noise level.
         arrays["belief.hidden"] = np.insert(arrays["belief.hidden"], -1, 0, axis=0)
     if version > 1:
         networks["extended"] = extended = extended_network()
-        belief = _take_perceptron(arrays, "belief", BELIEF_CUES, 2)
+        belief = _take_perceptron(arrays, "belief", len(BELIEF_CUES), 2)
         wall = _take_wall(arrays, KernelWidths(**header["crf_widths"]))
     networks.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return Model(classifier, mfn, thresholds, dict(header["provenance"]), extended, belief, wall)
@@ -89,10 +100,10 @@ def _take_wall(arrays: dict[str, Array], widths: KernelWidths) -> WallModel:
         raise ValueError
     terms = {
         wall: WallTerms(
-            _take_perceptron(arrays, f"crf.{wall}", BAND_CUES, len(LABELS)),
+            _take_perceptron(arrays, f"crf.{wall}", len(BAND_CUES), len(LABELS)),
             arrays.pop(f"crf.{wall}.compatibility").reshape(2, len(LABELS), len(LABELS)),
         )
-        for wall in WALLS
+        for wall in Wall
     }
     return WallModel(widths, terms)
 

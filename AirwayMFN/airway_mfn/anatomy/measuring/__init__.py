@@ -1,0 +1,1 @@
+"""Sections, and the figures per branch and per scan. Private."""

@@ -1,0 +1,146 @@
+"""Each branch's measurements. Docs/measurements.md defines them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from airway_mfn.geometry._polylines import along_polyline, arc_lengths
+from airway_mfn.geometry._volume import Array
+from airway_mfn.tree._branches import Branch, Tree, sections
+
+BRANCH_MEASURES = (
+    "lumen_area_mm2",
+    "diameter_mm",
+    "min_diameter_mm",
+    "max_diameter_mm",
+    "wall_thickness_mm",
+    "wall_area_percent",
+    "taper_percent_per_mm",
+    "tortuosity",
+    "branching_angle_deg",
+    "narrowest_diameter_mm",
+    "narrowest_at_mm",
+    "stenosis_percent",
+)
+_LUMEN, _WALL, _NARROWEST = BRANCH_MEASURES[:4], BRANCH_MEASURES[4:6], BRANCH_MEASURES[9:]
+
+_LEAST_DIAMETER_MM = 1.5
+_LEAST_WALL_MM = 0.35
+_LEAST_SECTIONS_FOR_SHAPE = 6
+_CHORD_MM = 10.0
+_UNRESOLVED = "narrower than the scan resolves"
+_TOO_SHORT = "too few sections clear of its forks"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What the scan can show: its coarsest spacing, and whether there is a CT at all."""
+
+    spacing_mm: float
+    has_ct: bool
+
+    @property
+    def least_diameter_mm(self) -> float:
+        return max(_LEAST_DIAMETER_MM, 1.2 * self.spacing_mm)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`values` has every measure; each that is None has its reason in `empty`."""
+
+    values: dict[str, float | None]
+    empty: dict[str, str]
+
+
+def measure_branch(branch: Branch, tree: Tree, scale: Scale) -> Measured:
+    table = sections(branch)
+    known = np.isfinite(table[:, 0])
+    table, along = table[known], arc_lengths(branch.points)[known]
+    found: dict[str, float | str] = {**_course(branch, tree)}
+    if not len(table):
+        reason = "not seen open" if branch.not_seen_open else _TOO_SHORT
+        found = dict.fromkeys(BRANCH_MEASURES, reason) | found
+    elif (middle := np.median(table[:, :3], axis=0))[0] < scale.least_diameter_mm:
+        found = dict.fromkeys(BRANCH_MEASURES, _UNRESOLVED) | found
+    else:
+        found |= dict(zip(_LUMEN, [math.pi * middle[0] ** 2 / 4, *middle], strict=True))
+        found |= _wall(table[:, 3], middle[0], scale) | _shape(along, table[:, 0], scale)
+    if branch.not_seen_open:
+        found |= dict.fromkeys(_NARROWEST, "not seen open")
+    ordered = [(name, found[name]) for name in BRANCH_MEASURES]
+    return Measured(
+        {name: None if isinstance(value, str) else float(value) for name, value in ordered},
+        {name: value for name, value in ordered if isinstance(value, str)},
+    )
+
+
+def steady(diameters: Array) -> Array:
+    """The median of each section and its two neighbours, so that no single one decides."""
+    padded = np.concatenate([diameters[1:2], diameters, diameters[-2:-1]])
+    return (
+        np.sort([padded[:-2], padded[1:-1], padded[2:]], axis=0)[1]
+        if len(diameters) > 2
+        else diameters
+    )
+
+
+def _wall(thicknesses: Array, diameter: float, scale: Scale) -> dict[str, float | str]:
+    known = thicknesses[np.isfinite(thicknesses)]
+    if not scale.has_ct:
+        return dict.fromkeys(_WALL, "needs the CT")
+    if diameter < 2 * scale.spacing_mm and scale.spacing_mm > _LEAST_DIAMETER_MM:
+        return dict.fromkeys(_WALL, "the slices are too thick")
+    if len(known) < len(thicknesses) / 3:
+        return dict.fromkeys(_WALL, "its outer side is not seen against lung")
+    if (thickness := float(np.median(known))) < _LEAST_WALL_MM:
+        return dict.fromkeys(_WALL, "thinner than the scan resolves")
+    return dict(
+        zip(
+            _WALL,
+            (thickness, 100 * (1 - (diameter / (diameter + 2 * thickness)) ** 2)),
+            strict=True,
+        )
+    )
+
+
+def _shape(along: Array, diameters: Array, scale: Scale) -> dict[str, float | str]:
+    if len(along) < _LEAST_SECTIONS_FOR_SHAPE:
+        return dict.fromkeys(("taper_percent_per_mm", *_NARROWEST), _TOO_SHORT)
+    diameters, offsets = steady(diameters), along - along.mean()
+    # Against the lumen on both sides, so that mere taper is no stenosis.
+    around = np.minimum(
+        np.maximum.accumulate(diameters), np.maximum.accumulate(diameters[::-1])[::-1]
+    )
+    narrowest = int(diameters.argmin())
+    return {
+        "taper_percent_per_mm": -100
+        * (offsets @ diameters)
+        / (offsets @ offsets)
+        / diameters.mean(),
+        "narrowest_diameter_mm": diameters[narrowest]
+        if diameters[narrowest] >= scale.least_diameter_mm
+        else _UNRESOLVED,
+        "narrowest_at_mm": along[narrowest],
+        "stenosis_percent": 100 * (1 - ((diameters / around) ** 2).min()),
+    }
+
+
+def _course(branch: Branch, tree: Tree) -> dict[str, float | str]:
+    chord = float(np.linalg.norm(branch.points[-1] - branch.points[0]))
+    angle: float | str = "it has no parent"
+    if branch.parent is not None:
+        above = tree.branches[branch.parent].points
+        cosine = -_first_chord(above[max(branch._fork % len(above), 1) :: -1]) @ _first_chord(
+            branch.points
+        )
+        angle = math.degrees(np.arccos(np.clip(cosine, -1, 1)))
+    return {
+        "tortuosity": branch.length_mm / chord if chord else "it has no length",
+        "branching_angle_deg": angle,
+    }
+
+
+def _first_chord(points: Array) -> Array:
+    chord = along_polyline(points, arc_lengths(points), np.array([_CHORD_MM]))[0] - points[0]
+    return chord / max(float(np.linalg.norm(chord)), 1e-9)

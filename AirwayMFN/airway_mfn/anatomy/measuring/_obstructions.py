@@ -1,0 +1,29 @@
+"""Mark where the tree crosses an obstruction instead of a lumen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from airway_mfn.geometry._polylines import runs
+from airway_mfn.geometry._volume import Sampler
+from airway_mfn.tree._points import POINT_SPACING_MM, PointTable
+
+_CLOSED_HU = -300.0
+_UNSEEN = 0.3
+_SHORTEST_MM = 2.0
+# Narrower than this, partial volume alone can hide an open airway.
+_RESOLVED_RADIUS_MM = 1.6
+
+
+def with_obstructions(table: PointTable, hu: Sampler, probability: Sampler) -> PointTable:
+    """A span is where the classifier sees nothing, around a stretch as dense as tissue."""
+    closed = hu(table.position_mm) > _CLOSED_HU
+    in_gap = closed | (probability(table.position_mm) < _UNSEEN)
+    is_open, branches = np.ones(len(table), bool), table.whole.branches
+    for branch in branches:
+        inlet_mm = 0 if branch.parent is None else 0.6 * branches[branch.parent].radii_mm[-1]
+        if max(branch.radii_mm.max(), inlet_mm) >= _RESOLVED_RADIUS_MM:
+            for first, last in runs(in_gap[branch._rows]):
+                gap = branch._rows[first : last + 1]
+                is_open[gap] = np.count_nonzero(closed[gap]) * POINT_SPACING_MM < _SHORTEST_MM
+    return replace(table, is_open=is_open)

@@ -1,0 +1,103 @@
+"""Measure the lumen and the wall on the plane across each centerline point."""
+
+import numpy as np
+from scipy import ndimage
+
+from airway_mfn.geometry._polylines import arc_lengths
+from airway_mfn.geometry._volume import Array, Sampler
+from airway_mfn.inference._ring_fit import fit_rings
+from airway_mfn.tree._branches import (
+    SECTION_COLUMNS,
+    Branch,
+    Tree,
+    all_points,
+    by_branch,
+    children_of,
+    seen_open,
+)
+from airway_mfn.tree._points import PointTable
+from airway_mfn.tree.tracing._centering import RAYS, cast_rays
+
+_MOST_OPEN_RAYS = 2
+_APART_RADII = 0.4
+_OFFSETS_MM = np.arange(-1.8, 5.0, 0.35)
+_LUNG_HU = -600.0
+_LEAST_RAYS_IN_LUNG = 5
+# Radius and thickness are nearly free. Blur, air, the wall's density and lung are about known.
+_BLUR_MM, _AIR_HU, _WALL_HU = 0.65, -990.0, 20.0
+_SPREAD = np.array([1.5, 1.5, 0.2, 20.0, 12.0, 400.0])
+_NOISE_HU = 20.0
+_WORST_MISFIT = 3.5
+_FURTHEST_FROM_MASK_MM = 1.5
+
+
+def with_sections(table: PointTable, lumen: Sampler, hu: Sampler | None) -> PointTable:
+    """`lumen` is above one half in the mask. Given `hu`, the scan itself places the wall."""
+    tree = table.whole
+    points, radii = all_points(tree)
+    tangents = np.concatenate([np.gradient(branch.points, axis=0) for branch in tree.branches])
+    children = children_of(tree)
+    usable = np.concatenate([_between_forks(b, tree, children) for b in tree.branches])
+    rays, reach, is_open = cast_rays(points[usable], tangents[usable], radii[usable], lumen)
+    # A few open rays are a side branch's mouth; more are a fork or a leak.
+    middle = np.median(reach, axis=1, keepdims=True)
+    closed = (is_open.sum(axis=1) <= _MOST_OPEN_RAYS) & (middle[:, 0] > 0)
+    rays, reach = rays[closed], np.where(is_open, middle, reach)[closed]
+    measured = np.flatnonzero(usable)[closed]
+    wall = np.full(len(measured), np.nan)
+    if hu is not None and len(measured):
+        reach, wall = _fit_to_scan(points[measured], rays, reach, hu, measured)
+    widths = reach + np.roll(reach, RAYS // 2, axis=1)
+    found = np.full((len(points), len(SECTION_COLUMNS)), np.nan)
+    found[measured] = np.column_stack(
+        [2 * np.sqrt((reach**2).mean(axis=1)), widths.min(axis=1), widths.max(axis=1), wall]
+    )
+    return table.with_columns(sections=by_branch(found, tree))
+
+
+def _between_forks(branch: Branch, tree: Tree, children: list[list[int]]) -> Array:
+    along = arc_lengths(branch.points)
+    above = branch if branch.parent is None else tree.branches[branch.parent]
+    first = min(above.radii_mm[-1] + 0.5, 0.45 * along[-1])
+    last = along[-1] - min(
+        branch.radii_mm[-1] * (1 if children[branch.id] else 1.5), 0.3 * along[-1]
+    )
+    usable = (along >= first) & (along <= last) & seen_open(branch)
+    # At a narrow angle, siblings share one lumen well past their fork.
+    for sibling in (
+        tree.branches[n] for n in children[above.id] if above is not branch and n != branch.id
+    ):
+        apart = np.linalg.norm(branch.points[:, None] - sibling.points, axis=-1) - sibling.radii_mm
+        usable &= apart.min(axis=1) > _APART_RADII * branch.radii_mm
+    return usable
+
+
+def _fit_to_scan(
+    points: Array, rays: Array, reach: Array, hu: Sampler, places: Array
+) -> tuple[Array, Array]:
+    """Each ray's reach to the wall, and the wall's thickness where lung lies behind it."""
+    # Rays are lined up on the mask's outline, so that a section need not be round.
+    distances = reach[..., None] + _OFFSETS_MM
+    values = hu(points[:, None, None] + rays[:, :, None] * distances[..., None])
+    crest = np.maximum.accumulate(np.where(_OFFSETS_MM > -0.5, values, -np.inf), axis=2)
+    in_lung = ((values < _LUNG_HU) & (values < crest - 30) & (_OFFSETS_MM > 1)).any(axis=2)
+    has_lung = in_lung.sum(axis=1) >= _LEAST_RAYS_IN_LUNG
+    # The median over the rays that end in lung leaves out the artery that runs alongside.
+    used = in_lung | ~has_lung[:, None]
+    ranked = np.sort(np.where(used[..., None], values, np.inf), axis=1)
+    count, row = used.sum(axis=1), np.arange(len(points))
+    profile = (ranked[row, (count - 1) // 2] + ranked[row, count // 2]) / 2
+    for step in (-1, 1):
+        beside = np.roll(places, step) == places - step
+        profile[beside] += (np.roll(profile, step, axis=0) - profile)[beside] / 3
+    start = reach.mean(axis=1)
+    prior = np.tile([0.0, 1.0, _BLUR_MM, _AIR_HU, _WALL_HU, 0.0], (len(points), 1))
+    prior[:, 0], prior[:, 5] = start + 0.3, ndimage.uniform_filter1d(profile, 3, axis=1)[:, -2]
+    rings = fit_rings(start[:, None] + _OFFSETS_MM, profile, prior, _SPREAD, _NOISE_HU)
+    shift = np.where(
+        np.abs(rings.radius - start) < _FURTHEST_FROM_MASK_MM, rings.radius - start, np.nan
+    )
+    trusted = (
+        has_lung & (rings.outside < _LUNG_HU) & (rings.misfit < _WORST_MISFIT) & np.isfinite(shift)
+    )
+    return np.maximum(reach + shift[:, None], 0.05), np.where(trusted, rings.thickness, np.nan)

@@ -1,0 +1,127 @@
+"""Name the bronchi, region by region: the lungs, then each one's lobes, then their segments."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from airway_mfn.anatomy.naming._atlas import (
+    LEFT_BASE,
+    LOBE_OF,
+    NAMES,
+    REGIONS,
+    RIGHT_BASE,
+    SEGMENT_NAMES,
+)
+from airway_mfn.anatomy.naming._posture import Posture
+from airway_mfn.anatomy.naming._scores import describe_subtrees, set_scores
+from airway_mfn.anatomy.naming._sharing import share_out
+from airway_mfn.geometry._volume import Array
+from airway_mfn.tree._branches import Branch, Tree, children_of, lineage
+
+# A wrong name is worse than none.
+_LEAST_BELIEF = 0.55
+# A subtree with less than this of an average part's length is not looked into.
+_LEAST_SHARE = 0.45
+# A few tubes are no lung, and nothing tells which bronchi they are.
+_LEAST_LENGTH_MM = 100.0
+# A bronchus goes on past a side branch that takes less of its subtree than this.
+_SIDE_BRANCH_SHARE = 0.15
+_BASAL_LOBES = {RIGHT_BASE: "RLL", LEFT_BASE: "LLL"}
+
+_Names = dict[int, tuple[str, float]]
+
+
+def name_tree(tree: Tree, given: Mapping[int, str] | None = None) -> Tree:
+    """`given` are users' names by branch. Anatomical ones are evidence for the other branches."""
+    given = given or {}
+    namer = _Namer(Posture(tree).lying_straight(), given)
+    if tree.length_mm >= _LEAST_LENGTH_MM or given:
+        namer.name_region("Trachea", 0, 1.0)
+    names = {**namer.names, 0: ("Trachea", 1.0)}
+    for branch, name in given.items():
+        line = {each.id for each in lineage(tree, branch)}
+        for other in [other for other, (own, _) in names.items() if own == name and other]:
+            if other not in line and branch not in {each.id for each in lineage(tree, other)}:
+                del names[other]
+    return _with_names(tree, names, given)
+
+
+class _Namer:
+    def __init__(self, tree: Tree, given: Mapping[int, str]) -> None:
+        self._tree, self._children = tree, children_of(tree)
+        self._subtrees = describe_subtrees(tree, given)
+        self.names: _Names = {}
+
+    def name_region(self, name: str, root: int, belief: float) -> None:
+        if belief < _LEAST_BELIEF:
+            return
+        self.names.setdefault(root, (name, belief))
+        length, region = self._subtrees.length_mm, REGIONS.get(name)
+        if region is None:
+            for child in self._children[root]:
+                if length[child] > (1 - _SIDE_BRANCH_SHARE) * length[self._children[root]].sum():
+                    self.name_region(name, child, belief)
+            return
+        children, branches = {}, [root]
+        for branch in branches:
+            large = length[branch] >= _LEAST_SHARE * length[root] / len(region.parts)
+            children[branch] = (
+                self._children[branch] if large or self._subtrees.given_below[branch] else []
+            )
+            branches += children[branch]
+        scores = set_scores(self._subtrees, name, branches, {own for own, _ in self.names.values()})
+        beliefs = share_out(root, children, dict(zip(branches, scores, strict=True)))
+        self._name_trunks(name, beliefs, int(beliefs[root].argmax()), belief)
+        # A variant comes last among the parts. Named first, it is not sought again in its lobe.
+        for number, part in reversed(list(enumerate(region.parts))):
+            # Doubt over whether a part begins before or after a twig is no doubt of the part.
+            within: dict[int | None, float] = {}
+            for branch in branches:
+                above = within.get(self._tree.branches[branch].parent, 0.0)
+                within[branch] = above + float(beliefs[branch][1 << number])
+            if sure := [branch for branch in branches if belief * within[branch] >= _LEAST_BELIEF]:
+                start = max(sure, key=lambda branch: length[branch])
+                below = [within[child] for child in children[start]]
+                self.name_region(part.name, start, min(belief * max([within[start], *below]), 1.0))
+
+    def _name_trunks(
+        self, name: str, beliefs: Mapping[int, Array], present: int, belief: float
+    ) -> None:
+        """A trunk keeps its name when it lacks a part that the whole region lacks."""
+        region = REGIONS[name]
+        trunks = {
+            region.bits(parts) & present: trunk for parts, trunk in reversed(region.trunks.items())
+        }
+        trunks |= {present & region.common: name, present: name}
+        for trunk in filter(None, dict.fromkeys(trunks.values())):
+            states = [
+                state for state, own in trunks.items() if own == trunk and state.bit_count() > 1
+            ]
+            for branch, sets in beliefs.items():
+                if (own := belief * float(sets[states].sum())) >= _LEAST_BELIEF:
+                    self.names.setdefault(branch, (trunk, min(own, 1.0)))
+
+
+def _with_names(tree: Tree, names: _Names, given: Mapping[int, str]) -> Tree:
+    present = {name for name, _ in names.values()}
+    branches: list[Branch] = []
+    for branch in tree.branches:
+        name, belief = names.get(branch.id, ("", 0.0))
+        name = given[branch.id] if given.get(branch.id) in NAMES else name
+        above = None if branch.parent is None else branches[branch.parent]
+        lobe = LOBE_OF.get(name) or (above.lobe if above else None)
+        segment = name if name in SEGMENT_NAMES else above.segment if above else None
+        # Where B6 leaves apart, the basal trunk is all the lower lobe bronchus there is.
+        if name in _BASAL_LOBES:
+            name = "" if _BASAL_LOBES[name] in present else _BASAL_LOBES[name]
+        if branch.id in given:
+            name, belief = given[branch.id], 1.0
+        branches.append(
+            replace(
+                branch,
+                name=name or None,
+                name_belief=belief if name else None,
+                lobe=lobe,
+                segment=segment,
+            )
+        )
+    return Tree(branches=tuple(branches))

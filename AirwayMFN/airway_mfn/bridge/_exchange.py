@@ -1,0 +1,123 @@
+"""The temporary folder through which Slicer and its child process hand each other their data.
+
+Both sides are the same release and nothing here is kept, so these files carry no version.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from airway_mfn._settings import DEFAULTS, Settings
+from airway_mfn.geometry._volume import Array
+from airway_mfn.inference._tracking import Nodes
+from airway_mfn.io.results._candidates_file import pack_candidates, unpack_candidates
+from airway_mfn.tree._candidates import Candidates
+
+_IMAGES = ("scan", "probability", "mask", "reference")
+
+
+class Task(StrEnum):
+    """The first three run the pipeline as far as that stage."""
+
+    PROBABILITY = auto()
+    NODES = auto()
+    CANDIDATES = auto()
+    ANALYSIS = auto()
+    COMPARISON = auto()
+    EXPORT = auto()
+
+
+@dataclass(frozen=True)
+class Request:
+    """`model` is empty for the shipped one. Requests with one `scan_key` share stages' outputs."""
+
+    task: Task
+    settings: Settings = DEFAULTS
+    model: str = ""
+    device: str = "cpu"
+    threads: int | None = None
+    scan_key: str = ""
+    with_probability: bool = False
+    with_graph: bool = False
+
+
+@dataclass(frozen=True)
+class Data:
+    """What tasks take and give.
+
+    `lines_mm` (n, 2, 3) and `line_values` are the refined graph, or a comparison and its kinds.
+    `facts` are a result's provenance, a comparison's scores, or an export's options or warnings.
+    """
+
+    scan: sitk.Image | None = None
+    probability: sitk.Image | None = None
+    nodes: Nodes | None = None
+    candidates: Candidates | None = None
+    mask: sitk.Image | None = None
+    reference: sitk.Image | None = None
+    lines_mm: Array | None = None
+    line_values: Array | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def write_request(folder: Path, request: Request) -> None:
+    (folder / "request.json").write_text(json.dumps(asdict(request)), encoding="utf-8")
+
+
+def read_request(folder: Path) -> Request:
+    stored = json.loads((folder / "request.json").read_text(encoding="utf-8"))
+    return Request(
+        **stored | {"task": Task(stored["task"]), "settings": Settings.of(stored["settings"])}
+    )
+
+
+def write_data(folder: Path, data: Data) -> None:
+    folder.mkdir()
+    for name in _IMAGES:
+        if (image := getattr(data, name)) is not None:
+            sitk.WriteImage(image, str(folder / f"{name}.mha"))
+    if data.nodes is not None:
+        np.savez(folder / "nodes.npz", **vars(data.nodes))
+    if data.candidates is not None:
+        (folder / "candidates.npz").write_bytes(pack_candidates(data.candidates))
+    if data.lines_mm is not None and data.line_values is not None:
+        np.savez(folder / "lines.npz", lines_mm=data.lines_mm, line_values=data.line_values)
+    (folder / "facts.json").write_text(json.dumps(data.facts), encoding="utf-8")
+
+
+def read_data(folder: Path) -> Data:
+    nodes, packed = _arrays(folder / "nodes.npz"), folder / "candidates.npz"
+    paths = {name: folder / f"{name}.mha" for name in _IMAGES}
+    return Data(
+        nodes=Nodes(**nodes) if nodes else None,
+        candidates=unpack_candidates(packed.read_bytes(), "the result")
+        if packed.exists()
+        else None,
+        facts=json.loads((folder / "facts.json").read_bytes()),
+        **{name: sitk.ReadImage(str(path)) for name, path in paths.items() if path.exists()},
+        **_arrays(folder / "lines.npz"),
+    )
+
+
+def _arrays(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    with np.load(path) as archive:
+        return dict(archive)
+
+
+def append_event(folder: Path, **event: str | float) -> None:
+    with (folder / "events").open("a", encoding="utf-8") as file:
+        file.write(json.dumps(event) + "\n")
+
+
+def read_events(folder: Path) -> dict[str, Any]:
+    """The latest value of each key. A line that is still being written is left for next time."""
+    path = folder / "events"
+    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
+    return {key: value for line in lines for key, value in json.loads(line).items()}

@@ -1,0 +1,118 @@
+"""Run some of the pipeline's stages for Slicer, in its child process."""
+
+import functools
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from airway_mfn._errors import InputError
+from airway_mfn._extraction import extraction_of
+from airway_mfn._progress import Progress
+from airway_mfn.bridge._exchange import (
+    Data,
+    Request,
+    Task,
+    append_event,
+    read_data,
+    read_request,
+    write_data,
+)
+from airway_mfn.evaluation.scoring._comparison import compare_masks
+from airway_mfn.extraction._analysis import analyse_mask
+from airway_mfn.extraction._pipeline import Pipeline
+from airway_mfn.extraction.classifier._classify import NEGLIGIBLE
+from airway_mfn.extraction.classifier._device import computing_on
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._volume import bounds_mm, resample
+from airway_mfn.io._model_source import SHIPPED_MODEL, model_at, model_digest
+from airway_mfn.io.results._provenance import analysis_provenance, result_provenance
+
+
+def serve(lines: Iterable[str]) -> None:
+    """Each line is the JSON of a job's folder. They end when Slicer does."""
+    for line in lines:
+        _work(Path(json.loads(line)))
+
+
+def _work(folder: Path) -> None:
+    """If Slicer removes the folder, the next report of progress ends the process."""
+
+    def progress(stage: str, share: float) -> None:
+        append_event(folder, stage=stage, share=share)
+
+    append_event(folder, pid=os.getpid())
+    try:
+        made = _run(read_request(folder), read_data(folder / "given"), progress)
+        write_data(folder / "made", made)
+    except InputError as error:
+        append_event(folder, error=str(error))
+    append_event(folder, done=True)
+
+
+def _run(request: Request, given: Data, progress: Progress) -> Data:
+    if request.task is Task.ANALYSIS:
+        progress("Analysing the segment", 0.0)
+        return Data(candidates=analyse_mask(given.mask, given.scan), facts=analysis_provenance())
+    if request.task is Task.COMPARISON:
+        progress("Comparing", 0.0)
+        found = compare_masks(given.mask, given.reference)
+        return Data(lines_mm=found.edges_mm, line_values=found.kinds, facts=asdict(found.scores))
+    if request.task is Task.EXPORT:
+        progress("Exporting", 0.0)
+        assert given.candidates is not None
+        result = extraction_of(given.candidates, given.facts["provenance"])
+        return Data(facts={"warnings": result.export(**given.facts["options"])})
+    with computing_on(request.device, request.threads):
+        return _extract(request, given, progress)
+
+
+def _extract(request: Request, given: Data, progress: Progress) -> Data:
+    digest = model_digest(model_path := Path(request.model or SHIPPED_MODEL))
+    pipeline = Pipeline(
+        given.probability if given.scan is None else given.scan,
+        model_at(model_path),
+        request.device,
+        progress,
+    )
+    if given.probability is not None:
+        spacing_mm = pipeline.model().classifier.spacing_mm
+        pipeline = pipeline.given(probability=_on_working_grid(given.probability, spacing_mm))
+    if given.nodes is not None:
+        pipeline = pipeline.given(nodes=given.nodes)
+    if not pipeline.fixed:
+        pipeline.outputs = _outputs_for(request.scan_key, digest, request.device)
+    settings, made = pipeline.model().able_settings(request.settings), Data()
+    if request.task is Task.NODES:
+        return Data(nodes=pipeline.nodes(settings))
+    if request.task is Task.CANDIDATES:
+        candidates = pipeline.run(settings)
+        made = Data(candidates=candidates, facts=result_provenance(digest, settings, candidates))
+    if request.with_probability:
+        made = replace(made, probability=pipeline.probability(settings).dense().to_image())
+    if request.with_graph:
+        graph, values = pipeline.evidence(settings).graph, pipeline.edge_probability(settings)
+        judged = np.isfinite(values)
+        made = replace(
+            made, lines_mm=graph.nodes.position_mm[graph.edges[judged]], line_values=values[judged]
+        )
+    return made
+
+
+@functools.lru_cache(1)
+def _outputs_for(*_inputs: str) -> dict[str, Any]:
+    """Filled by the pipeline, and kept for as long as the scan, the model and the device stay."""
+    return {}
+
+
+def _on_working_grid(image: sitk.Image, spacing_mm: float) -> SparseVolume:
+    """It may have come from another classifier."""
+    probability = resample(image, *bounds_mm(image), spacing_mm, outside=0)
+    if not (probability.values.min() > -0.01 and probability.values.max() < 1.01):
+        raise InputError("A probability volume must have values from 0 to 1.")
+    return SparseVolume.of(probability.with_values(probability.values.clip(0, 1)), NEGLIGIBLE)

@@ -1,0 +1,91 @@
+"""The `airway-mfn` command."""
+
+import gc
+import signal
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from typing import NoReturn
+
+import SimpleITK as sitk
+
+from airway_mfn._errors import InputError
+from airway_mfn._notice import NOTICE, VERSION
+from airway_mfn.cli._output import tell
+from airway_mfn.cli.commands import (
+    _analyze,
+    _batch,
+    _correct,
+    _crossval,
+    _demo,
+    _evaluate,
+    _export,
+    _extract,
+    _route,
+    _simulate,
+    _tissues,
+    _train,
+)
+
+_COMMANDS = (
+    _extract,
+    _batch,
+    _analyze,
+    _correct,
+    _route,
+    _export,
+    _tissues,
+    _evaluate,
+    _train,
+    _crossval,
+    _simulate,
+    _demo,
+)
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def run() -> None:
+    # Termination unwinds as Ctrl-C does, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    # Importing torch makes so many objects that looking for cycles among them takes a second.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str]) -> int:
+    try:
+        options = build_parser().parse_args(arguments)
+        return options.run(options) or 0
+    except (InputError, OSError) as error:
+        tell("error: " + " ".join(str(error).splitlines()))
+        return 2
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return 130
+
+
+def build_parser() -> ArgumentParser:
+    # Abbreviations are off, or each new option would break the scripts that used one.
+    parser = _Parser(
+        prog="airway-mfn",
+        description="Extract the airway tree from a chest CT.",
+        epilog=NOTICE,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"airway-mfn {VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for module in _COMMANDS:
+        name, purpose = module.__name__.rpartition("._")[2], module.PURPOSE
+        command = commands.add_parser(
+            name, help=purpose, description=purpose, epilog=NOTICE, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser

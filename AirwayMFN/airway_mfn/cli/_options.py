@@ -1,0 +1,106 @@
+"""Options that several commands take."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from airway_mfn._settings import DEFAULTS, RANGES, Drawing, Method, Network, Wall
+
+
+def add_series(parser: ArgumentParser) -> None:
+    parser.add_argument("--series", help="its number or UID, if a DICOM folder holds several")
+
+
+def add_extraction_settings(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--method",
+        choices=_names(Method),
+        default="mfn",
+        help="mfn (default), or one of its baselines",
+    )
+    add(
+        "--lumen",
+        choices=_names(Drawing),
+        default="refined",
+        help="the boundary seen in the scan (default), or spheres along the centerlines",
+    )
+    add("--model", type=Path, metavar="PATH", help="a model from train (default: the shipped one)")
+    add_number(
+        parser,
+        "--sensitivity",
+        "sensitivity",
+        "higher keeps branches of lower belief",
+    )
+    add(
+        "--network",
+        choices=_names(Network),
+        default="auto",
+        help="which MFN (default: extended, if the model has it)",
+    )
+    add(
+        "--wall",
+        choices=_names(Wall),
+        default="labelled",
+        help="end the mask where the training masks do (default), or at the physical wall",
+    )
+    add_number(
+        parser, "--tissue-components", "tissue_components", "the most that the mixture keeps"
+    )
+    add_number(parser, "--crf-iterations", "crf_iterations", "mean field updates of the CRF")
+    for name, instead in (
+        ("belief_propagation", "prune by the network's probabilities alone"),
+        ("tissue_model", "use fixed thresholds, and take the scan's values as they are"),
+        ("crf", "keep the classifier's own boundary"),
+    ):
+        add(f"--no-{name.replace('_', '-')}", dest=name, action="store_false", help=instead)
+    add_computing(parser)
+
+
+def add_saved_result(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("result", type=Path, metavar="DIR", help="from extract or analyze; points are LPS mm")
+    add("-o", "--output", type=Path, metavar="DIR", help="where to write (default: the same)")
+
+
+def add_learning(parser: ArgumentParser, steps: int, mfn_steps: int) -> None:
+    add = parser.add_argument
+    add("scans", type=Path, metavar="SCANS", help="a folder of volume files or DICOM folders")
+    add("masks", type=Path, metavar="MASKS", help="a folder of masks, named as their scans are")
+    add("--unsure", type=Path, metavar="DIR", help="masks of voxels to leave out of the loss")
+    for flag, default, meaning in (
+        ("--steps", steps, "training steps of the voxel classifier"),
+        ("--mfn-steps", mfn_steps, "training steps of the stages after it"),
+        ("--seed", 0, "seed of every random choice"),
+    ):
+        add(flag, type=int, default=default, metavar="N", help=f"{meaning} (default: {default})")
+    add("--note", default="", metavar="TEXT", help="kept in the model: whose data and labels")
+    add_computing(parser)
+
+
+def add_number(parser: ArgumentParser, flag: str, setting: str, meaning: str) -> None:
+    default, (low, high) = getattr(DEFAULTS, setting), RANGES[setting]
+    parser.add_argument(
+        flag,
+        type=type(default),
+        default=default,
+        metavar="N",
+        help=f"{meaning}, from {low:g} to {high:g} (default: {default})",
+    )
+
+
+def add_computing(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--threads", type=int, metavar="N", help="processor threads (default: one per core)")
+    add("--device", default="auto", metavar="D", help="auto (default), cpu, cuda or cuda:N")
+
+
+def settings_in(options: Namespace) -> dict[str, Any]:
+    """The options that are fields of `Settings`."""
+    return {name: value for name, value in vars(options).items() if name in asdict(DEFAULTS)}
+
+
+def _names(choice: type[StrEnum]) -> list[str]:
+    return [each.value for each in choice]

@@ -1,0 +1,34 @@
+"""airway-mfn analyze."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import airway_mfn
+from airway_mfn.cli._options import add_series
+from airway_mfn.cli._output import print_result
+from airway_mfn.io._staging import check_writable
+
+PURPOSE = "name and measure the tree of an existing mask"
+_MASK_FILES = ("mask.nii.gz", "airways.seg.nrrd")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("mask", type=Path, metavar="MASK", help="every label above 0 is airway")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
+    add("--ct", type=Path, metavar="CT", help="its scan, for walls and true diameters")
+    add_series(parser)
+
+
+def run(options: Namespace) -> None:
+    check_writable(options.output)
+    result = airway_mfn.analyze(options.mask, ct=options.ct, series=options.series)
+    if (
+        options.mask.resolve().parent == options.output.resolve()
+        and options.mask.name in _MASK_FILES
+    ):
+        raise airway_mfn.InputError(
+            f"the result would overwrite {options.mask}. Choose another folder."
+        )
+    result.save(options.output)
+    print_result(result, options.output)

@@ -1,0 +1,67 @@
+"""airway-mfn batch."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from pathlib import Path
+
+from airway_mfn._notice import NOTICE
+from airway_mfn._settings import Settings, check_range
+from airway_mfn.cli._options import add_extraction_settings, settings_in
+from airway_mfn.cli._output import tell
+from airway_mfn.cohort._batch import run_batch
+from airway_mfn.io._model_source import SHIPPED_MODEL, model_digest
+
+PURPOSE = "extract the trees of many scans"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", type=Path, metavar="SCANS", help="a folder of scans, or a CSV list of them")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
+    add("--jobs", type=int, metavar="N", help="scans at once (default: one per two cores, up to 8)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
+    add_extraction_settings(parser)
+
+
+def run(options: Namespace) -> int:
+    from airway_mfn.io._model_file import read_model
+
+    # What would fail for every scan fails now.
+    settings, model = settings_in(options), (options.model or SHIPPED_MODEL).absolute()
+    read_model(model).able_settings(Settings(**settings))
+    cores = os.cpu_count() or 1
+    jobs = min(max(cores // 2, 1), 8) if options.jobs is None else options.jobs
+    check_range("jobs", jobs)
+    threads = options.threads
+    if threads is None and options.scheduler is None:
+        threads = max(cores // jobs, 1)
+    if threads is not None:
+        check_range("threads", threads)
+    passed = {
+        **settings,
+        "model": options.model and model,
+        "device": options.device,
+        "threads": threads,
+    }
+    flags = [
+        f"--no-{name.replace('_', '-')}"
+        if value is False
+        else f"--{name.replace('_', '-')}={value}"
+        for name, value in passed.items()
+        if value is not None and value is not True
+    ]
+    identity = {**settings, "model": model_digest(model)}
+    rows = run_batch(
+        options.source,
+        options.output,
+        flags,
+        identity,
+        jobs=jobs,
+        scheduler=options.scheduler,
+        tell=tell,
+    )
+    counts = Counter(row["status"] for row in rows)
+    print(f"{counts['ok']} ok, {counts['doubtful']} doubtful, {counts['failed']} failed. {NOTICE}")
+    print(f"Pictures: {options.output / 'contact-sheet.html'}")
+    return int(counts["failed"] > 0)

@@ -1,0 +1,22 @@
+"""airway-mfn export."""
+
+from argparse import ArgumentParser, Namespace
+
+import airway_mfn
+from airway_mfn._settings import SPLITS
+from airway_mfn.cli._options import add_saved_result
+from airway_mfn.cli._output import warn
+
+PURPOSE = "write a saved result's surface, polydata and report"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_saved_result(parser)
+    parser.add_argument("--open-outlets", action="store_true", help="cut the surface's ends open")
+    parser.add_argument("--split", choices=SPLITS, help="also write the lumen in these parts")
+
+
+def run(options: Namespace) -> None:
+    result, folder = airway_mfn.load(options.result), options.output or options.result
+    warn(result.export(folder, open_outlets=options.open_outlets, split=options.split))
+    print(f"Report: {folder / 'report.html'}")

@@ -1,0 +1,48 @@
+"""airway-mfn extract."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import airway_mfn
+from airway_mfn.cli._options import add_extraction_settings, add_series, settings_in
+from airway_mfn.cli._output import ProgressLines, print_result
+from airway_mfn.geometry._threads import using_threads
+from airway_mfn.io._staging import check_writable
+
+PURPOSE = "extract the tree from a scan"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("scan", type=Path, metavar="CT", help="a volume file or a DICOM folder")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
+    add(
+        "--trachea",
+        type=float,
+        nargs=3,
+        metavar=("X", "Y", "Z"),
+        help="a point in the trachea, in LPS millimetres (default: found automatically)",
+    )
+    add("--corrections-from", type=Path, metavar="DIR", help="an earlier result of this scan")
+    add_series(parser)
+    add_extraction_settings(parser)
+
+
+def run(options: Namespace) -> None:
+    check_writable(options.output)
+    progress = ProgressLines()
+    result = airway_mfn.extract(
+        options.scan,
+        **settings_in(options),
+        series=options.series,
+        trachea=options.trachea,
+        corrections_from=options.corrections_from,
+        model=options.model,
+        device=options.device,
+        threads=options.threads,
+        progress=progress,
+    )
+    progress("Writing the result", 0.0)
+    with using_threads(options.threads):
+        result.save(options.output)
+    print_result(result, options.output)

@@ -1,0 +1,1 @@
+"""Score a mask against a reference. Private."""

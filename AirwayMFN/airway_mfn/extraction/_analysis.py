@@ -1,0 +1,127 @@
+"""The candidates of a mask that came from anywhere."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from airway_mfn._errors import InputError
+from airway_mfn._settings import DEFAULTS
+from airway_mfn.anatomy._plausibility import scan_doubts
+from airway_mfn.anatomy.measuring._obstructions import with_obstructions
+from airway_mfn.extraction.chest._calibration import Calibration, calibrate
+from airway_mfn.extraction.lumen._finishing import measured_and_owned, settled_in
+from airway_mfn.geometry._masks import on_cubic_grid
+from airway_mfn.geometry._samplers import scan_sampler
+from airway_mfn.geometry._volume import (
+    MASK_SPACING_MM,
+    Array,
+    bounding_box,
+    bounds_mm,
+    continuous_indices,
+    largest_piece,
+    patient_points,
+    resample,
+    true_voxels,
+)
+from airway_mfn.tree._backdrop import backdrop_of, blank_backdrop, box_around
+from airway_mfn.tree._branches import children_of
+from airway_mfn.tree._candidates import Candidates, Faint
+from airway_mfn.tree._points import PointTable, table_of
+from airway_mfn.tree.tracing._centering import centred
+from airway_mfn.tree.tracing._mask_tree import tree_of_mask
+
+# Several times a large airway tree, and far less than the lungs.
+_MOST_ML = 600.0
+_NOTABLE_SHARE = 0.01
+_WIDE_MM = 3.5
+_LEAST_SHARE_IN_SCAN = 0.9
+_DENSEST_LUMEN_HU = -500.0
+
+
+def analyse_mask(mask: sitk.Image, scan: sitk.Image | None) -> Candidates:
+    """`mask` is 0 or 1. Its largest piece becomes the tree. The `scan` gives the walls."""
+    voxels, stray = _largest_and_stray(mask)
+    calibration = None if scan is None else _calibration(mask, voxels, scan)
+    lumen = on_cubic_grid(voxels, mask)
+    table = tree_of_mask(lumen.with_values(lumen.values > 0.5), None, _certain)
+    soft = lumen.with_values(ndimage.gaussian_filter(lumen.values, 0.5, truncate=2))
+    table = settled_in(_without_bulges(centred(table, soft.sample)), mask)
+    hu, backdrop = None, blank_backdrop(table.position_mm)
+    warnings: tuple[str, ...] = ()
+    if scan is not None and calibration is not None:
+        hu, warnings = (
+            scan_sampler(scan, calibration.to_hounsfield),
+            calibration.warnings + scan_doubts(scan),
+        )
+        table = with_obstructions(table, hu, _certain)
+        around = resample(scan, *box_around(table.position_mm), MASK_SPACING_MM, outside=np.nan)
+        calibration.to_hounsfield(around.values)
+        backdrop = backdrop_of(around, table.position_mm)
+    if (share := len(stray) / (len(stray) + len(voxels))) > _NOTABLE_SHARE:
+        warnings += (
+            f"{share:.0%} of the mask is not joined to its largest piece, and was left out.",
+        )
+    return Candidates(
+        *measured_and_owned(table, voxels, mask, hu),
+        Faint(patient_points(mask, stray), np.full(len(stray), 0.9)),
+        backdrop,
+        MASK_SPACING_MM,
+        scan is not None,
+        warnings,
+    )
+
+
+def _certain(points_mm: Array) -> Array:
+    return np.ones(len(points_mm))
+
+
+def _largest_and_stray(mask: sitk.Image) -> tuple[Array, Array]:
+    """The voxels of the largest piece, with any cavities filled, and all others."""
+    values = sitk.GetArrayViewFromImage(mask) > 0
+    millilitres = np.count_nonzero(values) * np.prod(mask.GetSpacing()) / 1000
+    if not millilitres:
+        raise InputError("the mask is empty")
+    if millilitres > _MOST_ML:
+        raise InputError(
+            f"the mask holds {millilitres:.0f} mL, and the limit is {_MOST_ML:.0f}. Give the "
+            "airways alone, without lungs."
+        )
+    piece = largest_piece(values)
+    box = bounding_box(piece)
+    background, _ = ndimage.label(~np.pad(piece[box], 1))
+    piece[box] = (background != background[0, 0, 0])[1:-1, 1:-1, 1:-1]
+    return true_voxels(piece), true_voxels(values & ~piece)
+
+
+def _calibration(mask: sitk.Image, voxels: Array, scan: sitk.Image) -> Calibration:
+    """Of a scan that is known to belong to the mask."""
+    points = patient_points(mask, voxels[:: len(voxels) // 20000 + 1])
+    indices = continuous_indices(scan, points)
+    inside = np.all((indices > -1) & (indices < scan.GetSize()[::-1]), axis=1)
+    if inside.mean() < _LEAST_SHARE_IN_SCAN:
+        raise InputError("the mask lies outside the CT. Check both files' origin and direction.")
+    coarse = resample(scan, *bounds_mm(scan), 2.0, outside=np.nan)
+    calibration = calibrate(coarse.values, DEFAULTS.tissue_components)
+    if not calibration.warnings:
+        # A small offset would rest on room air alone, which may be padding or out of view.
+        calibration = Calibration()
+    if (
+        level := np.median(scan_sampler(scan, calibration.to_hounsfield)(points))
+    ) > _DENSEST_LUMEN_HU:
+        raise InputError(
+            f"the CT shows tissue ({level:.0f} HU) inside the mask, not air. Check that the "
+            "two belong together."
+        )
+    return calibration
+
+
+def _without_bulges(table: PointTable) -> PointTable:
+    """Thinning grows a stub into each bulge of a wide airway that is ragged or flat."""
+    tree, keep = table.whole, np.ones(len(table), bool)
+    children = children_of(tree)
+    for branch in tree.branches[1:]:
+        assert branch.parent is not None
+        width_mm = tree.branches[branch.parent].radii_mm[-1]
+        if not children[branch.id] and width_mm > _WIDE_MM and branch.length_mm < 2.2 * width_mm:
+            keep[branch._rows] = False
+    return table_of(table.tree(keep).branches)

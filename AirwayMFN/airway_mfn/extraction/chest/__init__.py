@@ -1,0 +1,1 @@
+"""Calibrate the scan, and find its lungs and trachea. Private."""

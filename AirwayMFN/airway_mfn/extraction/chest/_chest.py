@@ -1,0 +1,184 @@
+"""Find the lungs, and cut the chest out of a scan on the working grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from airway_mfn._errors import InputError
+from airway_mfn._settings import DEFAULTS, Settings
+from airway_mfn.anatomy._plausibility import coverage_doubts
+from airway_mfn.extraction.chest._calibration import Calibration, calibrate, refined_on_trachea
+from airway_mfn.extraction.chest._denoising import denoise
+from airway_mfn.extraction.chest._trachea import (
+    IN_SLICE,
+    air_columns,
+    marked_trachea,
+    require_columns,
+)
+from airway_mfn.geometry._volume import Array, Volume, bounding_box, bounds_mm, resample
+
+_COARSE_SPACING_MM = 2.0
+_MIN_PARENCHYMA_ML = 20.0
+# The side of a box that reaches 8 mm from its middle.
+_MARGIN_VOXELS = 9
+_CENTRAL_MM = 30.0
+# About where the larynx begins; the classifier knows nothing of what lies above.
+_NECK_MM = 50.0
+
+
+@dataclass(frozen=True)
+class Chest:
+    """`region`, the part to classify, and `outside` are on a coarse grid. The working grid runs
+    from the region's origin to `high_mm`.
+
+    `trachea_candidates` are axes (n, 3) in millimetres, top first, the likeliest first.
+    """
+
+    region: Volume
+    high_mm: Array
+    outside: Volume
+    lung_low_mm: Array
+    lung_high_mm: Array
+    trachea_candidates: tuple[Array, ...]
+    longest_air_column: Array
+    trachea_is_marked: bool
+    calibration: Calibration
+    warnings: tuple[str, ...] = ()
+
+
+def locate_chest(scan: sitk.Image, settings: Settings = DEFAULTS) -> Chest:
+    trachea_mm = None if settings.trachea_mm is None else np.array(settings.trachea_mm)
+    scan_low, scan_high = bounds_mm(scan)
+    raw = resample(scan, scan_low, scan_high, _COARSE_SPACING_MM, outside=np.nan)
+    rough = Calibration()
+    if settings.tissue_model:
+        rough = calibrate(raw.values, settings.tissue_components)
+    if not rough.is_fitted:
+        _check_is_ct(scan, raw.values)
+    coarse = raw.with_values(ndimage.gaussian_filter(rough.to_hounsfield(raw.values.copy()), 0.5))
+    inside = _air_inside_body(coarse.values, rough)
+    lungs = _lungs(coarse.values > rough.gas_hu, inside)
+    box = _lung_box(lungs)
+    lung_low = coarse.to_points(np.array([side.start for side in box]))
+    lung_high = coarse.to_points(np.array([side.stop - 1 for side in box]))
+    top_mm = lung_high[2] + _NECK_MM
+    columns = air_columns(coarse, inside, lung_low, lung_high, top_mm)
+    if trachea_mm is None:
+        candidates = require_columns(columns)
+    else:
+        candidates = (marked_trachea(scan, coarse, trachea_mm),)
+        top_mm = max(top_mm, trachea_mm[2])
+
+    longest = max((*columns, *candidates), key=len)
+    seeds = lungs.copy()
+    seeds[: box[0].start] = False
+    for axis in (*columns, *candidates):
+        seeds[coarse.nearest_voxels(axis)] = True
+    seeds[round((top_mm - scan_low[2]) / _COARSE_SPACING_MM) + 1 :] = False
+    region = ndimage.maximum_filter(seeds, _MARGIN_VOXELS)
+    cropped = _without_rind(coarse.with_values(region), longest).crop(bounding_box(region))
+    high = cropped.to_points(np.array(cropped.values.shape))
+    high = np.minimum(np.minimum(high, scan_high), (np.inf, np.inf, top_mm))
+    calibration = refined_on_trachea(rough, raw, longest)
+    # Widened into the skin, where partial volume hides it.
+    room = _open_to_the_side(coarse.values < rough.room_air_hu)
+    outside = ndimage.maximum_filter(room, 5) & ~inside
+    return Chest(
+        cropped,
+        high,
+        coarse.with_values(outside),
+        lung_low,
+        lung_high,
+        candidates,
+        longest,
+        trachea_mm is not None,
+        calibration,
+        calibration.warnings + coverage_doubts(lungs),
+    )
+
+
+def on_working_grid(scan: sitk.Image, chest: Chest, spacing_mm: float) -> Volume:
+    hu = resample(scan, chest.region.origin_mm, chest.high_mm, spacing_mm, outside=np.nan)
+    return normalised(hu, chest.calibration, chest.longest_air_column)
+
+
+def normalised(scan: Volume, calibration: Calibration, air_column_mm: Array) -> Volume:
+    """In place: denoised if need be, and in Hounsfield units."""
+    denoise(scan, calibration.offset, air_column_mm)
+    calibration.to_hounsfield(scan.values)
+    return scan
+
+
+def _without_rind(region: Volume, trachea_mm: Array) -> Volume:
+    """No airway is visible at the pleura, so the margin stays only around the central ones."""
+    low, high = region.to_indices(trachea_mm).min(axis=0), region.to_indices(trachea_mm).max(axis=0)
+    reach = _CENTRAL_MM / region.spacing_mm
+    central = (
+        slice(None),
+        *(
+            slice(max(int(a - reach), 0), int(b + reach))
+            for a, b in zip(low[1:], high[1:], strict=True)
+        ),
+    )
+    closed = ndimage.minimum_filter(region.values, _MARGIN_VOXELS)
+    closed[central] = region.values[central]
+    return region.with_values(closed)
+
+
+def _check_is_ct(scan: sitk.Image, values: Array) -> None:
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if low > -200 and high > low:
+        kind = (
+            "an 8-bit export or a mask"
+            if scan.GetSizeOfPixelComponent() == 1
+            else "an MR image, say"
+        )
+        raise InputError(
+            f"no lungs found: the values run from {low:.0f} to {high:.0f}, as in {kind}. Use "
+            "a CT in Hounsfield units."
+        )
+
+
+def _air_inside_body(hu: Array, calibration: Calibration) -> Array:
+    """Judged slice by slice, since the airway meets outside air at the mouth or a stoma."""
+    air = hu < calibration.tissue_hu
+    # The opening removes the table, clothes and tubing, which enclose air of their own.
+    solid = ndimage.maximum_filter(ndimage.minimum_filter(~air, (1, 3, 3)), (1, 3, 3))
+    pieces, count = ndimage.label(solid)
+    if count == 0:
+        return np.zeros_like(air)
+    body = pieces == np.bincount(pieces[solid]).argmax()
+    # A narrow field of view cuts a lung open at the side; it still lies between front and back.
+    between = np.maximum.accumulate(body, 1) & np.maximum.accumulate(body[:, ::-1], 1)[:, ::-1]
+    cut_open = between & (hu > calibration.gas_hu) & ndimage.minimum_filter(air, (1, 3, 3))
+    return air & (~_open_to_the_side(~body) | cut_open)
+
+
+def _open_to_the_side(mask: Array) -> Array:
+    """The pieces of each slice that reach its edge."""
+    pieces, count = ndimage.label(mask, IN_SLICE)
+    reaches = np.zeros(count + 1, bool)
+    reaches[pieces[:, [0, -1]]] = reaches[pieces[:, :, [0, -1]]] = True
+    return reaches[pieces] & mask
+
+
+def _lungs(denser_than_gas: Array, inside: Array) -> Array:
+    """Pieces rich in parenchyma. Bowel gas is darker throughout, however much there is."""
+    pieces, _ = ndimage.label(inside)
+    parenchyma = ndimage.minimum_filter(inside, 3) & denser_than_gas
+    millilitres = np.bincount(pieces[parenchyma], minlength=pieces.max() + 1)
+    millilitres = millilitres * _COARSE_SPACING_MM**3 / 1000
+    if millilitres.max() < _MIN_PARENCHYMA_ML:
+        raise InputError(
+            "no lungs found, and so no trachea. Use a CT of the chest, in Hounsfield units."
+        )
+    return (millilitres >= 0.1 * millilitres.max())[pieces]
+
+
+def _lung_box(lungs: Array) -> tuple[slice, ...]:
+    """The box of the lungs proper, without the trachea and throat that are joined to them."""
+    areas = lungs.sum(axis=(1, 2))
+    runs, _ = ndimage.label(areas > 0.05 * areas.max())
+    return bounding_box(lungs & (runs == runs[areas.argmax()])[:, None, None])

@@ -1,0 +1,80 @@
+"""Run the network on any set of cells, which are cubes of 8 voxels.
+
+Between layers each cell takes a rim from its neighbours. So a set of any shape is classified as
+one piece, at a cost that follows its size alone.
+"""
+
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor, nn
+from torch.nn import functional
+
+from airway_mfn.extraction.classifier._network import SIZE_MULTIPLE, VoxelClassifier
+from airway_mfn.extraction.classifier._precision import quickest_arithmetic
+from airway_mfn.geometry._volume import Array, ravel
+
+CELL = SIZE_MULTIPLE
+
+_AROUND = np.array(list(np.ndindex(3, 3, 3))) - 1
+# Their features then stay in the processor's cache.
+_PLACES_AT_ONCE = 2**14
+
+
+def classify_cells(hu: Array, cells: Array, network: VoxelClassifier) -> Array:
+    """(cells, 8, 8, 8) probabilities for `cells` (n, 3). Past the volume's faces, values repeat."""
+    device = network.head.weight.device
+    with torch.inference_mode(), quickest_arithmetic(device):
+        logits = network.logits(
+            torch.from_numpy(_cubes(hu, cells)).to(device), _AcrossCells(cells, device)
+        )
+        return logits.float().sigmoid_().cpu().numpy()
+
+
+def _cubes(hu: Array, cells: Array) -> Array:
+    """Each with a rim of one voxel."""
+    side = CELL + 2
+    first = cells * CELL - 1
+    inner = ((first >= 0) & (first + side <= hu.shape)).all(axis=1)
+    cubes = np.empty((len(cells), side, side, side), np.float32)
+    if inner.any():
+        cubes[inner] = sliding_window_view(hu, (side,) * 3)[tuple(first[inner].T)]
+    z, y, x = (
+        (start[:, None] + np.arange(side)).clip(0, size - 1)
+        for start, size in zip(first[~inner].T, hu.shape, strict=True)
+    )
+    cubes[~inner] = hu[z[:, :, None, None], y[:, None, :, None], x[:, None, None]]
+    return cubes
+
+
+class _AcrossCells:
+    """Applies a 3x3x3 layer. A cell outside the set has features of 0, as padding does."""
+
+    def __init__(self, cells: Array, device: torch.device) -> None:
+        cells = cells - cells.min(axis=0) + 1
+        numbers = np.full(cells.max(axis=0) + 2, len(cells), np.int32)
+        numbers[tuple(cells.T)] = np.arange(len(cells))
+        neighbours = numbers[tuple((cells[:, None] + _AROUND).T)].T
+        self._sources = {
+            side: torch.from_numpy(_sources(neighbours, side)).to(device) for side in (1, 2, 4)
+        }
+
+    def __call__(self, layer: nn.Module, features: Tensor) -> Tensor:
+        assert isinstance(layer, nn.Conv3d)
+        count, channels, side = features.shape[:3]
+        rows = features.permute(0, 2, 3, 4, 1)
+        table = torch.cat([rows, torch.zeros_like(rows[:1])]).view(-1, channels)
+        made, step = torch.empty_like(rows), _PLACES_AT_ONCE // side**3 // (8 if side == 1 else 1)
+        for first in range(0, count, step):
+            rimmed = table.index_select(0, self._sources[side][first : first + step].flatten())
+            rimmed = rimmed.view(-1, side + 2, side + 2, side + 2, channels).permute(0, 4, 1, 2, 3)
+            part = functional.conv3d(rimmed, layer.weight, layer.bias)
+            made[first : first + step] = part.permute(0, 2, 3, 4, 1)
+        return made.permute(0, 4, 1, 2, 3)
+
+
+def _sources(neighbours: Array, side: int) -> Array:
+    """For each cell, where each place of it and its rim lies among all the cells' places."""
+    beyond, within = np.divmod(np.array(list(np.ndindex(*[side + 2] * 3))) - 1, side)
+    places = ravel(within, [side] * 3).astype(np.int32)
+    return np.ascontiguousarray(neighbours.take(ravel(beyond + 1, (3, 3, 3)), 1) * side**3 + places)

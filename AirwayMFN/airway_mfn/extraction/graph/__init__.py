@@ -1,0 +1,1 @@
+"""From airway probability to nodes, edges and beliefs. Private."""

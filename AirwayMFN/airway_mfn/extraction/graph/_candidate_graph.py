@@ -1,0 +1,46 @@
+"""The over-complete graph that the mean field networks refine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from airway_mfn._settings import DEFAULTS, Settings
+from airway_mfn.geometry._volume import Array
+from airway_mfn.inference._graph import nearest_neighbour_edges
+from airway_mfn.inference._tracking import Nodes
+
+FEATURES = 14
+
+# Typical log variances, in radii. Subtracting them only conditions the optimisation.
+_USUAL_LOG_VARIANCE = np.array([-3.3, -3.3, -3.3, -4.0, -3.8, -3.8, -3.8])
+
+
+@dataclass(frozen=True)
+class CandidateGraph:
+    """`features` (nodes, 14) is what the paper's network sees of each node."""
+
+    nodes: Nodes
+    features: Array
+    edges: Array
+
+    @property
+    def lengths_mm(self) -> Array:
+        ends = self.nodes.position_mm[self.edges]
+        return np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
+
+    def points_along_edges(self, count: int) -> Array:
+        """(edges, count, 3), evenly spread between the ends."""
+        start, end = np.moveaxis(self.nodes.position_mm[self.edges][:, :, None], 1, 0)
+        return start + (end - start) * ((np.arange(count) + 0.5) / count)[:, None]
+
+
+def candidate_graph(
+    nodes: Nodes, lung_low_mm: Array, lung_high_mm: Array, settings: Settings = DEFAULTS
+) -> CandidateGraph:
+    """Positions are taken within the lungs' box, so that the scan's origin cannot matter."""
+    position = (nodes.position_mm - lung_low_mm) / (lung_high_mm - lung_low_mm) - 0.5
+    log_radius = np.log(nodes.radius_mm)[:, None]
+    log_variance = np.log(nodes.variance) - 2 * log_radius * (np.arange(7) < 4)
+    features = [position, log_radius, nodes.mean[:, 4:], log_variance - _USUAL_LOG_VARIANCE]
+    edges = nearest_neighbour_edges(nodes.position_mm, settings.neighbours)
+    return CandidateGraph(nodes, np.column_stack(features).astype(np.float32), edges)

@@ -1,0 +1,81 @@
+"""What all three methods start from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from airway_mfn._settings import DEFAULTS, Settings
+from airway_mfn.extraction.chest._chest import Chest
+from airway_mfn.extraction.graph._candidate_graph import CandidateGraph, candidate_graph
+from airway_mfn.extraction.graph._cues import edge_cues, node_cues
+from airway_mfn.extraction.graph._pieces import Pieces, find_pieces, long_edges
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._volume import Array, Volume, box_corners
+from airway_mfn.inference._tracking import Nodes
+
+_BEYOND_WALL_MM = 4.0
+_DIRECTIONS = np.concatenate([np.eye(3), -np.eye(3), box_corners(-np.ones(3), np.ones(3)) / 3**0.5])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`lung_share` is how much of each node's surroundings is aerated lung, from 0 to 1.
+
+    For each edge, `seen` is the probability at points along it, and `is_long` says that it is
+    no nearest-neighbour edge.
+    """
+
+    probability: SparseVolume
+    trachea_mm: Array
+    graph: CandidateGraph
+    pieces: Pieces
+    lung_share: Array
+    node_cues: Array
+    edge_cues: Array
+    seen: Array
+    crosses_tissue: Array
+    is_long: Array
+
+    @property
+    def unseen_mm(self) -> Array:
+        return self.graph.lengths_mm * (1 - self.seen.mean(axis=1))
+
+    def lean(self) -> "Evidence":
+        """A copy without the tables that sampling builds, so that many scans fit in memory."""
+        return replace(self, probability=replace(self.probability))
+
+
+def gather_evidence(
+    chest: Chest,
+    hu: Volume,
+    probability: SparseVolume,
+    nodes: Nodes,
+    trachea_mm: Array,
+    settings: Settings = DEFAULTS,
+) -> Evidence:
+    near = candidate_graph(nodes, chest.lung_low_mm, chest.lung_high_mm, settings)
+    pieces = find_pieces(near, probability, trachea_mm)
+    graph = replace(near, edges=np.concatenate([near.edges, long_edges(near, pieces)]))
+    share = lung_share(chest, hu, probability, nodes.position_mm, nodes.radius_mm)
+    along = graph.points_along_edges(8)
+    seen, hu_along = probability.sample(along), hu.sample(along)
+    return Evidence(
+        probability,
+        trachea_mm,
+        graph,
+        pieces,
+        share,
+        node_cues(graph, pieces, hu, probability, share),
+        edge_cues(graph, pieces, hu_along, seen),
+        seen,
+        crosses_tissue=hu_along.max(axis=1) > chest.calibration.tissue_hu - 150,
+        is_long=np.arange(len(graph.edges)) >= len(near.edges),
+    )
+
+
+def lung_share(
+    chest: Chest, hu: Volume, probability: SparseVolume, points_mm: Array, radii_mm: Array
+) -> Array:
+    around = points_mm[:, None] + (radii_mm + _BEYOND_WALL_MM)[:, None, None] * _DIRECTIONS
+    aerated = hu.sample(around) < chest.calibration.tissue_hu
+    return (aerated & (probability.sample(around) < 0.5)).mean(axis=1)

@@ -1,0 +1,58 @@
+"""Graph refinement: a mean field network gives each candidate edge a probability."""
+
+import numpy as np
+import torch
+
+from airway_mfn.extraction.graph._candidate_graph import CandidateGraph
+from airway_mfn.extraction.graph._cues import EDGE_CUES, NODE_CUES
+from airway_mfn.extraction.graph._evidence import Evidence
+from airway_mfn.geometry._volume import Array
+from airway_mfn.inference._mean_field import (
+    ExtendedMeanFieldNetwork,
+    FeatureGraph,
+    MeanField,
+    feature_graph,
+)
+
+
+def extended_network() -> ExtendedMeanFieldNetwork:
+    return ExtendedMeanFieldNetwork(len(NODE_CUES), len(EDGE_CUES + 2 * NODE_CUES))
+
+
+def candidate_edges(evidence: Evidence, network: MeanField) -> Array:
+    """Which edges this network judges: the paper's has only the nearest neighbours."""
+    return ~evidence.is_long | isinstance(network, ExtendedMeanFieldNetwork)
+
+
+def network_input(evidence: Evidence, network: MeanField, edges: Array) -> FeatureGraph:
+    """The sub-graph of the edges marked in `edges`."""
+    ends = evidence.graph.edges[edges]
+    nodes, renumbered = np.unique(ends.ravel(), return_inverse=True)
+    if isinstance(network, ExtendedMeanFieldNetwork):
+        first, second = evidence.node_cues[ends.T]
+        pair = evidence.edge_cues[edges], np.minimum(first, second), np.maximum(first, second)
+        return feature_graph(renumbered.reshape(-1, 2), evidence.node_cues[nodes], *pair)
+    # A tube's direction has no sign, so a node's is made positive.
+    node = evidence.graph.features[nodes]
+    node[:, 4:7] = np.abs(node[:, 4:7])
+    return feature_graph(renumbered.reshape(-1, 2), node, *_paper_pairs(evidence.graph, ends))
+
+
+def _paper_pairs(graph: CandidateGraph, ends: Array) -> tuple[Array, Array]:
+    """The terms of Eq. 3, with each pair's directions turned to agree."""
+    first, second = graph.features[ends.T]
+    second[:, 4:7] *= np.where((first * second)[:, 4:7].sum(axis=1, keepdims=True) < 0, -1, 1)
+    difference = np.abs(first - second)
+    position, radius = graph.nodes.position_mm[ends], graph.nodes.radius_mm[ends]
+    difference[:, :3] = np.abs(position[:, 0] - position[:, 1]) / radius.sum(axis=1)[:, None]
+    return difference, first * second
+
+
+def refine_graph(evidence: Evidence, network: MeanField, layers: int) -> Array:
+    """The mean of each edge's two directions after the last layer; NaN for no candidate."""
+    edges = candidate_edges(evidence, network)
+    probability = np.full(len(edges), np.nan)
+    with torch.inference_mode():
+        logits = network(network_input(evidence, network, edges), layers)[-1]
+        probability[edges] = logits.double().sigmoid().mean(dim=1).numpy()
+    return probability

@@ -1,0 +1,1 @@
+"""Draw the lumen from the tree. Private."""

@@ -1,0 +1,108 @@
+"""Each method's tree and rough lumen, on the working grid."""
+
+import math
+
+import numpy as np
+
+from airway_mfn._settings import Drawing, Method, Settings
+from airway_mfn.extraction.graph._assemble import has_any_edge, prize_collecting_tree, span_graph
+from airway_mfn.extraction.graph._belief import node_beliefs
+from airway_mfn.extraction.graph._evidence import Evidence
+from airway_mfn.extraction.lumen._baselines import draw_smoothed_branches, grow_region
+from airway_mfn.extraction.lumen._drawing import WALL_PROBABILITY, boundary_at, draw_refined
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._spheres import draw_spheres
+from airway_mfn.geometry._volume import Array
+from airway_mfn.inference._perceptron import Perceptron
+from airway_mfn.tree._beliefs import LEAST_BELIEF, with_whole_stubs
+from airway_mfn.tree._points import PointTable
+from airway_mfn.tree.tracing._branching import split_into_branches
+from airway_mfn.tree.tracing._centering import centred
+from airway_mfn.tree.tracing._mask_tree import tree_of_mask
+from airway_mfn.tree.tracing._node_tree import NodeTree
+
+# From one end of the sensitivity scale to the other, a threshold's odds change by e to this.
+_SENSITIVITY_SPAN = 5.0
+
+
+def outline_of(
+    evidence: Evidence,
+    edge_probability: Array,
+    judge: Perceptron | None,
+    tuned: float,
+    settings: Settings,
+) -> tuple[PointTable, SparseVolume]:
+    """`tuned` is the model's threshold for the method."""
+    if settings.method is not Method.MFN:
+        return _baseline_outline(evidence, _loosened(tuned, settings), settings)
+    if settings.belief_propagation and judge is not None:
+        return _believed_outline(evidence, edge_probability, judge, settings)
+    return prize_collecting_outline(
+        evidence, edge_probability, _loosened(tuned, settings), settings
+    )
+
+
+def _believed_outline(
+    evidence: Evidence, edge_probability: Array, judge: Perceptron, settings: Settings
+) -> tuple[PointTable, SparseVolume]:
+    """All that some sensitivity would keep."""
+    nodes, spanning = evidence.graph.nodes, span_graph(evidence, edge_probability)
+    belief = node_beliefs(evidence, spanning, edge_probability, judge)
+    doubted = belief < LEAST_BELIEF
+    points = NodeTree(
+        spanning.without(doubted), nodes.position_mm, nodes.radius_mm, belief, is_prunable=True
+    )
+    tree, lumen = _drawn(evidence, points, doubted, settings)
+    return with_whole_stubs(tree), lumen
+
+
+def prize_collecting_outline(
+    evidence: Evidence, edge_probability: Array, threshold: float, settings: Settings
+) -> tuple[PointTable, SparseVolume]:
+    nodes, belief = evidence.graph.nodes, has_any_edge(evidence, edge_probability)
+    spanning = span_graph(evidence, edge_probability)
+    kept = prize_collecting_tree(evidence, spanning, edge_probability, belief - threshold)
+    points = NodeTree(kept, nodes.position_mm, nodes.radius_mm, belief)
+    return _drawn(evidence, points, belief < threshold, settings)
+
+
+def _drawn(
+    evidence: Evidence, points: NodeTree, doubted: Array, settings: Settings
+) -> tuple[PointTable, SparseVolume]:
+    boundary = boundary_at(evidence.probability, WALL_PROBABILITY)
+    tree = centred(split_into_branches(points), boundary.sample)
+    if settings.lumen is Drawing.SPHERES:
+        return tree, draw_spheres(boundary, tree.position_mm, tree.radius_mm)
+    rivals = evidence.graph.nodes.mean[doubted, :4]
+    return tree, draw_refined(boundary, np.column_stack([tree.position_mm, tree.radius_mm]), rivals)
+
+
+def _baseline_outline(
+    evidence: Evidence, threshold: float, settings: Settings
+) -> tuple[PointTable, SparseVolume]:
+    lumen = baseline_lumen(evidence, threshold, settings)
+    traced = tree_of_mask(lumen.mask(), evidence.trachea_mm, evidence.probability.sample)
+    tree = centred(traced, lumen.sample)
+    if settings.lumen is Drawing.SPHERES and settings.method is Method.REGION_GROWING:
+        lumen = draw_spheres(evidence.probability, tree.position_mm, tree.radius_mm)
+    return tree, lumen
+
+
+def baseline_lumen(evidence: Evidence, threshold: float, settings: Settings) -> SparseVolume:
+    if settings.method is Method.REGION_GROWING:
+        return grow_region(evidence.probability, evidence.trachea_mm, threshold)
+    return draw_smoothed_branches(
+        evidence.graph.nodes,
+        evidence.probability,
+        evidence.trachea_mm,
+        threshold,
+        spheres=settings.lumen is Drawing.SPHERES,
+    )
+
+
+def _loosened(tuned: float, settings: Settings) -> float:
+    """A method's tuned threshold, loosened as sensitivity rises."""
+    looser = math.exp(_SENSITIVITY_SPAN * (settings.sensitivity - 0.5))
+    if settings.method is Method.SMOOTHING:
+        return tuned * math.sqrt(looser)
+    return tuned / (tuned + (1 - tuned) * looser)

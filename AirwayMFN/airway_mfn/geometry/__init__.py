@@ -1,0 +1,1 @@
+"""Volumes, frames, interpolation and polylines. Private."""

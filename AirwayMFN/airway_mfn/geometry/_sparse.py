@@ -1,0 +1,103 @@
+"""A volume that is 0 nearly everywhere, as the airways' probability and lumen are."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from airway_mfn.geometry._blocks import Blocks
+from airway_mfn.geometry._interpolation import at_points
+from airway_mfn.geometry._volume import Array, Grid, Volume, ravel, unravel
+
+
+@dataclass(frozen=True, eq=False)
+class SparseVolume(Grid):
+    """`values` at the ascending `flat` indices of an array of `size`."""
+
+    flat: Array
+    values: Array
+    size: tuple[int, ...]
+    origin_mm: Array
+    spacing_mm: float
+
+    @staticmethod
+    def on(grid: Grid, flat: Array, values: Array) -> "SparseVolume":
+        """In any order. A voxel that is listed more than once gets its greatest value."""
+        flat, which = np.unique(flat, return_inverse=True)
+        greatest = np.zeros(len(flat), np.float32)
+        np.maximum.at(greatest, which, values.astype(np.float32))
+        return SparseVolume(flat, greatest, grid.shape, grid.origin_mm, grid.spacing_mm)
+
+    @staticmethod
+    def of(volume: Volume, above: float = 0.0) -> "SparseVolume":
+        flat = np.flatnonzero(volume.values > above)
+        return SparseVolume.on(volume, flat, volume.values.take(flat))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.size
+
+    @property
+    def voxels(self) -> Array:
+        return unravel(self.flat, self.size)
+
+    @property
+    def points_mm(self) -> Array:
+        return self.to_points(self.voxels)
+
+    def where(self, kept: Array) -> "SparseVolume":
+        return replace(self, flat=self.flat[kept], values=self.values[kept])
+
+    def above(self, level: float) -> "SparseVolume":
+        return self.where(self.values > level)
+
+    def maximum(self, other: "SparseVolume") -> "SparseVolume":
+        flat, values = np.append(self.flat, other.flat), np.append(self.values, other.values)
+        return SparseVolume.on(self, flat, values)
+
+    def sample(self, points_mm: Array) -> Array:
+        """Linear interpolation; points outside get the border's value."""
+        return at_points(self._nearby.values, points_mm, self._places)
+
+    def dense(self) -> Volume:
+        values = np.zeros(self.size, np.float32)
+        values.ravel()[self.flat] = self.values
+        return Volume(values, self.origin_mm, self.spacing_mm)
+
+    def mask(self, margin: int = 0) -> Volume:
+        """What is above one half, which something must be, cropped to within `margin` of it."""
+        voxels = self.above(0.5).voxels
+        low = voxels.min(axis=0) - margin
+        values = np.zeros(voxels.max(axis=0) + margin + 1 - low, bool)
+        values[tuple((voxels - low).T)] = True
+        return Volume(values, self.to_points(low), self.spacing_mm)
+
+    def blocks(self, reach: int) -> Blocks:
+        """Past the grid's faces, the values there repeat."""
+        voxels, values = self.voxels, self.values
+        for axis, size in enumerate(self.size):
+            for face, outward in ((0, -1), (size - 1, 1)):
+                on_face = np.flatnonzero(voxels[:, axis] == face).repeat(reach)
+                beyond = voxels[on_face]
+                beyond[:, axis] += outward * (1 + np.arange(len(on_face)) % reach)
+                if len(on_face):
+                    voxels, values = np.vstack([voxels, beyond]), np.append(values, values[on_face])
+        return Blocks(self.size, voxels, values, reach)
+
+    def halved(self) -> "SparseVolume":
+        """The mean of each 2 x 2 x 2 voxels. The last of an odd number of planes counts twice."""
+        voxels, size = self.voxels, tuple(-(-side // 2) for side in self.size)
+        weights = self.values / 8
+        for axis in (axis for axis, side in enumerate(self.size) if side % 2):
+            weights[voxels[:, axis] == self.size[axis] - 1] *= 2
+        flat, which = np.unique(ravel(voxels // 2, size), return_inverse=True)
+        means = np.bincount(which, weights).astype(np.float32)
+        origin_mm = self.origin_mm + self.spacing_mm / 2
+        return SparseVolume(flat, means, size, origin_mm, 2 * self.spacing_mm)
+
+    @cached_property
+    def _nearby(self) -> Blocks:
+        return self.blocks(1)
+
+    def _places(self, points_mm: Array) -> Array:
+        return self._nearby.places(self.to_indices(points_mm).clip(0, np.array(self.size) - 1))

@@ -1,0 +1,58 @@
+"""Spheres along centerlines: draw them, and find the one that a point belongs to."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._threads import thread_count
+from airway_mfn.geometry._volume import Array, Grid, ravel
+
+# Sections are not round, radii are estimates, and a twig can be too short to have a node.
+BAND_MM = 4.0
+THINNEST_MM = 0.65
+_VOXELS_AT_ONCE = 200_000
+
+
+def draw_spheres(grid: Grid, points_mm: Array, radii_mm: Array) -> SparseVolume:
+    """The paper's drawing. Values fall from 1 to 0 over one voxel at the surface."""
+    voxels, values = [np.zeros(0, np.intp)], [np.zeros(0, np.float32)]
+    strides = ravel(np.eye(3, dtype=np.intp), grid.shape)
+    centres = grid.to_indices(points_mm)
+    radii = np.maximum(radii_mm, THINNEST_MM) / grid.spacing_mm + 0.5
+    lows = np.ceil(centres - radii[:, None]).astype(np.intp)
+    sides = (2 * radii).astype(int) + 1
+    for side in np.unique(sides):
+        alike = np.flatnonzero(sides == side)
+        for rows in np.array_split(alike, 1 + len(alike) * side**3 // _VOXELS_AT_ONCE):
+            places = lows[rows, :, None] + np.arange(side)
+            within = (places >= 0) & (places < np.array(grid.shape)[:, None])
+            squares = np.where(within, (places - centres[rows, :, None]) ** 2, np.inf)
+            depth = radii[rows, None, None, None] - np.sqrt(_over_cubes(squares.astype(np.float32)))
+            flat = _over_cubes(places * strides[:, None])
+            inside = depth > 0
+            voxels.append(flat[inside])
+            values.append(np.minimum(depth[inside], 1, dtype="f"))
+    return SparseVolume.on(grid, np.concatenate(voxels), np.concatenate(values))
+
+
+def _over_cubes(by_axis: Array) -> Array:
+    """(n, 3, side) to the sum of the three axes' terms at each voxel of n cubes."""
+    z, y, x = by_axis.swapaxes(0, 1)
+    return z[:, :, None, None] + y[:, None, :, None] + x[:, None, None]
+
+
+def nearest_sphere(points_mm: Array, spheres: Array) -> tuple[Array, Array]:
+    """The distance to the nearest surface, negative inside and infinite far away, and its row."""
+    clearance, owner = np.full(len(points_mm), np.inf), np.zeros(len(points_mm), np.intp)
+    # Among spheres of similar size, the nearest centre has nearly the nearest surface.
+    sizes = np.floor(2 * np.log2(spheres[:, 3]))
+    for rows in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
+        reach = spheres[rows, 3].max() + BAND_MM
+        distance, nearest = KDTree(spheres[rows, :3]).query(
+            points_mm, distance_upper_bound=reach, workers=thread_count()
+        )
+        nearest = rows.take(nearest, mode="clip")
+        distance -= spheres[nearest, 3]
+        owner = np.where(distance < clearance, nearest, owner)
+        clearance = np.minimum(clearance, distance)
+    return clearance, owner

@@ -1,1 +1,0 @@
-"""Simulation, training and metrics. Private."""

@@ -1,0 +1,1 @@
+"""Surfaces of the lumen. Private."""

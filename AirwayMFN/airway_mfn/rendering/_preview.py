@@ -1,0 +1,102 @@
+"""preview.png: the tree from the front and the side over the CT, and three slices through it."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from airway_mfn._notice import NOTICE
+from airway_mfn.anatomy._outcome import Outcome
+from airway_mfn.geometry._volume import Array, Volume, cropped_mask, resample
+from airway_mfn.tree._branches import Tree, all_points
+
+_HEIGHT = 900
+_MARGIN = 34
+_OUTLINE = (255, 70, 60)
+_GENERATION_COLOURS = np.array(
+    [
+        (235, 235, 235),
+        (255, 120, 100),
+        (255, 170, 70),
+        (250, 225, 80),
+        (150, 230, 90),
+        (70, 220, 170),
+        (70, 195, 255),
+        (140, 150, 255),
+        (220, 130, 255),
+    ]
+)
+
+
+def draw_preview(outcome: Outcome) -> Image.Image:
+    backdrop, tree = outcome.candidates.backdrop, outcome.tree
+    grid = backdrop.grid(outcome.candidates.spacing_mm)
+    high = grid.to_points(np.array(grid.values.shape) - 1)
+    mask = cropped_mask(outcome.voxels, outcome.frame)
+    lumen = resample(mask, grid.origin_mm, high, grid.spacing_mm, outside=0).values > 0.4
+    slices = [
+        _outlined(grey, lumen[z]) for grey, z in zip(backdrop.slices, backdrop.levels, strict=True)
+    ]
+    panels = [
+        (
+            _projection(backdrop.front, grid, lumen, tree, axis=1),
+            "Front: patient's right on the left",
+        ),
+        (_projection(backdrop.side, grid, lumen, tree, axis=2), "Side: front on the left"),
+        (np.vstack(slices), "Axial"),
+    ]
+    widths = [max(round(pixels.shape[1] * _HEIGHT / len(pixels)), 1) for pixels, _ in panels]
+    page = Image.new("RGB", (max(sum(widths), 1000), _HEIGHT + 2 * _MARGIN))
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(18)
+    for number, (pixels, title) in enumerate(panels):
+        panel = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+        left = sum(widths[:number])
+        page.paste(
+            panel.resize((widths[number], _HEIGHT), Image.Resampling.BICUBIC), (left, _MARGIN)
+        )
+        pen.text((left + 8, 7), title, font=font)
+    caption = f"{len(tree.branches)} branches, {tree.length_mm:.0f} mm, coloured by generation. "
+    caption += f"Warnings: {len(outcome.warnings)}. " if outcome.warnings else ""
+    pen.text((8, _HEIGHT + _MARGIN + 7), caption + NOTICE, font=font)
+    _label_segments(pen, grid, tree)
+    return page
+
+
+def _label_segments(pen: ImageDraw.ImageDraw, grid: Volume, tree: Tree) -> None:
+    """On the front view, each at the point of its segment that lies furthest from the carina."""
+    zoom, font = _HEIGHT / len(grid.values), ImageFont.load_default(15)
+    for name in dict.fromkeys(branch.segment for branch in tree.branches if branch.segment):
+        points = np.concatenate([b.points for b in tree.branches if b.segment == name])
+        offsets = (points - tree.branches[0].points[-1])[:, ::2]
+        z, _, x = grid.to_indices(points[np.linalg.norm(offsets, axis=1).argmax()])
+        place = (zoom * x, _MARGIN + _HEIGHT - zoom * z)
+        pen.text(place, name, font=font, anchor="mm", stroke_width=2, stroke_fill="black")
+
+
+def _rgb(grey: Array) -> Array:
+    return np.repeat(grey[..., None].astype(float), 3, axis=-1)
+
+
+def _outlined(grey: Array, lumen: Array) -> Array:
+    pixels = _rgb(grey)
+    pixels[ndimage.binary_dilation(lumen) & ~lumen] = _OUTLINE
+    return pixels
+
+
+def _projection(grey: Array, grid: Volume, lumen: Array, tree: Tree, axis: int) -> Array:
+    """The nearest lumen along `axis`, shaded by its outline and depth, over the mean CT."""
+    pixels = 0.55 * _rgb(grey)
+    hit = lumen.any(axis=axis)
+    depth = lumen.argmax(axis=axis)[hit]
+    surface = grid.to_points(np.insert(np.argwhere(hit), axis, depth, axis=1))
+    points, radii = all_points(tree)
+    # Nearest by distance to each point's sphere, or the trachea's wall would go to its neighbours.
+    distances, nearby = KDTree(points).query(surface, np.arange(1, min(48, len(points)) + 1))
+    nearest = nearby[np.arange(len(nearby)), (distances - radii[nearby]).argmin(axis=1)]
+    generations = np.concatenate([np.full(len(b.points), b.generation) for b in tree.branches])
+    colours = _GENERATION_COLOURS[generations[nearest].clip(max=len(_GENERATION_COLOURS) - 1)]
+    normals = surface - points[nearest]
+    facing = np.abs(normals[:, 2 - axis]) / np.maximum(np.linalg.norm(normals, axis=1), 1e-6)
+    shade = np.where(radii[nearest] > 1.5, 0.45 + 0.55 * facing, 0.9)
+    pixels[hit] = colours * (shade * (1.1 - 0.35 * depth / lumen.shape[axis]))[:, None]
+    return pixels[::-1]

@@ -1,0 +1,1 @@
+"""Chests, diseases and scanners with exact truth. Private."""

@@ -1,0 +1,88 @@
+"""Make a CT look like a worse one: thick slices, another kernel, more noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from airway_mfn.geometry._volume import Array, image_on
+
+_KERNEL_SIGMA_MM = 0.7
+_NOISE_GRAIN_MM = 0.4
+
+
+@dataclass(frozen=True)
+class Degradation:
+    """`sharpness` runs from -1 (a soft kernel) through 0 (unchanged) to 1 and more (sharp)."""
+
+    slice_mm: float | None = None
+    sharpness: float = 0.0
+    noise_hu: float = 0.0
+
+
+def random_degradation(rng: np.random.Generator) -> Degradation:
+    """Over half keep their slices; most others become routine scans, and a few worse."""
+    slices = (None, rng.uniform(1.5, 3.2), rng.uniform(3.2, 5.0))
+    return Degradation(
+        slice_mm=slices[rng.choice(3, p=(0.58, 0.38, 0.04))],
+        sharpness=rng.uniform(-0.8, 1.5) * (rng.random() < 0.5),
+        noise_hu=rng.exponential(36.0) * (rng.random() < 0.7),
+    )
+
+
+def degrade(hu: Array, spacing_mm: float, how: Degradation, rng: np.random.Generator) -> Array:
+    """Rescan `hu` (z, y, x) and interpolate the new slices back onto its grid."""
+    if how.slice_mm is None:
+        return _reconstruct(hu, spacing_mm, how, rng)
+    average, interpolate = _slice_matrices(len(hu), how.slice_mm / spacing_mm, rng.random())
+    slices = _reconstruct(np.tensordot(average, hu, 1), spacing_mm, how, rng)
+    return np.tensordot(interpolate, slices, 1)
+
+
+def averaged_to_slices(scan: sitk.Image, slice_mm: float) -> sitk.Image:
+    """Each new axial slice is the mean of the old ones, weighted by how much of it they fill."""
+    scan = sitk.DICOMOrient(scan, "LPS")
+    hu, ratio = sitk.GetArrayViewFromImage(scan), slice_mm / scan.GetSpacing()[2]
+    if ratio <= 1:
+        return scan
+    old, starts = np.arange(len(hu)), np.arange(int(len(hu) / ratio))[:, None] * ratio
+    overlap = (np.minimum(old + 1, starts + ratio) - np.maximum(old, starts)).clip(0) / ratio
+    thick = sitk.GetImageFromArray(
+        np.tensordot(overlap.astype(np.float32), hu.astype(np.float32), 1)
+    )
+    thick.SetSpacing((*scan.GetSpacing()[:2], slice_mm))
+    thick.SetDirection(scan.GetDirection())
+    thick.SetOrigin(scan.TransformContinuousIndexToPhysicalPoint((0, 0, (ratio - 1) / 2)))
+    return thick
+
+
+def with_noise(scan: sitk.Image, noise_hu: float, rng: np.random.Generator) -> sitk.Image:
+    """Noise that is correlated within axial slices, as a reconstruction kernel leaves it."""
+    scan = sitk.DICOMOrient(scan, "LPS")
+    hu = sitk.GetArrayViewFromImage(scan).astype(np.float32)
+    how = Degradation(noise_hu=noise_hu)
+    return image_on(scan, _reconstruct(hu, scan.GetSpacing()[0], how, rng))
+
+
+def _slice_matrices(count: int, thickness: float, phase: float) -> tuple[Array, Array]:
+    planes = np.arange(count)
+    centres = np.arange(-phase * thickness, count - 1 + thickness, thickness)
+    distance = np.abs(centres.clip(0, count - 1)[:, None] - planes)
+    average = np.clip(thickness / 2 + 0.5 - distance, 0, 1)
+    average /= average.sum(axis=1, keepdims=True)
+    interpolate = np.clip(1 - np.abs(planes[:, None] - centres) / thickness, 0, 1)
+    return average.astype(np.float32), interpolate.astype(np.float32)
+
+
+def _reconstruct(hu: Array, spacing_mm: float, how: Degradation, rng: np.random.Generator) -> Array:
+    if how.sharpness:
+        sigma = _KERNEL_SIGMA_MM / spacing_mm
+        hu = hu + how.sharpness * (hu - ndimage.gaussian_filter(hu, (0, sigma, sigma), truncate=2))
+    if how.noise_hu:
+        grain = _NOISE_GRAIN_MM / spacing_mm * rng.uniform(0.7, 1.5)
+        noise = ndimage.gaussian_filter(
+            rng.standard_normal(hu.shape, np.float32), (0, grain, grain), truncate=2
+        )
+        hu = hu + noise * (how.noise_hu / noise.std())
+    return hu.astype(np.float32, copy=False)

@@ -1,0 +1,169 @@
+"""Draw disease, and small branches with exact labels, into a real CT on the working grid.
+
+Few training scans are ill, and their references miss the smallest airways.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from airway_mfn._settings import TRAINING_SPACING_MM
+from airway_mfn.geometry._spheres import draw_spheres
+from airway_mfn.geometry._volume import Array, Volume, true_voxels
+
+_TISSUE_HU, _AIR_HU, _LUNG_BELOW_HU = 30.0, -1000.0, -550.0
+_POINT_SPREAD_VOXELS = 0.6
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A block of CT with its lumen and centerline, each from 0 to 1."""
+
+    hu: Array
+    lumen: Array
+    centerline: Array
+
+
+def with_random_lesion(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """Most blocks stay as they are."""
+    drawings = (with_branch, with_opacity, with_emphysema, with_cyst, with_stenosis, None)
+    draw = drawings[rng.choice(len(drawings), p=(0.1, 0.09, 0.08, 0.04, 0.05, 0.64))]
+    return block if draw is None else draw(block, rng)
+
+
+def with_opacity(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """Ground glass, or consolidation around open airways."""
+    density = min(rng.uniform(0.1, 1.1) ** 2 + 0.08, 1.0)
+    extent = np.clip(_blotches(block.hu.shape, 14.0, rng) + rng.uniform(0, 2), 0, 1)
+    return _filled(block, density, extent)
+
+
+def with_consolidation(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """Solid tissue all around open airways, as in a collapsed lobe or a mass."""
+    return _filled(block, 1.0, np.clip(_blotches(block.hu.shape, 14.0, rng) + 2.5, 0, 1))
+
+
+def _filled(block: Labelled, density: float, extent: Array) -> Labelled:
+    filled = density * _blurred(extent * (block.lumen < 0.3))
+    level = np.minimum(ndimage.uniform_filter(block.hu, 2), _TISSUE_HU)
+    return replace(block, hu=block.hu + filled * (_TISSUE_HU - level))
+
+
+def with_emphysema(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """Pockets of air without walls, right up to the airways' own."""
+    pockets = _blotches(block.hu.shape, rng.uniform(2.5, 9.0), rng) > rng.uniform(-0.5, 1.0)
+    level = ndimage.uniform_filter(block.hu, 3)
+    pockets &= (level < -700) & ~ndimage.binary_dilation(block.lumen > 0.3, iterations=2)
+    return replace(block, hu=block.hu + _blurred(pockets) * (_AIR_HU + 10 - level))
+
+
+def with_cyst(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """A thin-walled ball of air: in one section, much like a bronchus."""
+    centre = rng.uniform(0, block.hu.shape)[None, ::-1] * TRAINING_SPACING_MM
+    radius = rng.uniform(1.5, 9.0, 1)
+    free = _lung(block) & ~ndimage.binary_dilation(block.lumen > 0.3, iterations=2)
+    outer = _spheres(block, centre, radius + rng.uniform(0.2, 0.8)) * free
+    return replace(block, hu=_with_cavity(block.hu, outer, _spheres(block, centre, radius) * free))
+
+
+def with_leak(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """A lobed pocket of air that opens into a small airway through a hole in its wall."""
+    lung = _lung(block)
+    axis = true_voxels((block.centerline > 0.3) & lung)
+    if not len(axis):
+        return block
+    start = axis[np.linalg.norm(axis - np.array(lung.shape) / 2, axis=1).argmin(), ::-1]
+    steps = rng.standard_normal(3) + 0.8 * rng.standard_normal((rng.integers(5, 10), 3))
+    steps *= 1.6 / np.linalg.norm(steps, axis=1, keepdims=True)
+    points = start * TRAINING_SPACING_MM + np.cumsum(steps, axis=0)
+    radii = np.minimum(rng.uniform(1.2, 3.6, len(points)), 1 + 0.6 * np.arange(len(points)))
+    free = lung * (1 - block.lumen)
+    outer = _spheres(block, points, radii + rng.uniform(0, 0.6)) * free
+    return replace(block, hu=_with_cavity(block.hu, outer, _spheres(block, points, radii) * free))
+
+
+def with_plug(block: Labelled, radius_mm: float) -> Labelled:
+    """Soft tissue fills the lumen within a ball at the block's middle. The labels stay."""
+    middle = (np.array([block.hu.shape[::-1]]) - 1) / 2 * TRAINING_SPACING_MM
+    lumen = ndimage.binary_dilation(block.lumen > 0.5, iterations=2)
+    filled = _blurred(_spheres(block, middle, np.array([radius_mm])) * lumen)
+    level = np.minimum(ndimage.uniform_filter(block.hu, 2), _TISSUE_HU)
+    return replace(block, hu=block.hu + filled * (_TISSUE_HU - level))
+
+
+def with_stenosis(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """Tissue grows in from the wall around one place, and sometimes closes the lumen."""
+    axis = true_voxels(block.centerline > 0.3)
+    if not len(axis):
+        return block
+    centre = axis[rng.integers(len(axis))]
+    depth = ndimage.distance_transform_edt(block.lumen > 0.5)
+    away = np.linalg.norm(np.moveaxis(np.indices(depth.shape), 0, -1) - centre, axis=-1)
+    deepest = depth[tuple(centre)]
+    growth = (
+        deepest * rng.uniform(0.4, 1.2) * np.exp(-((away / (deepest + rng.uniform(3, 9))) ** 4))
+    )
+    still_open = np.clip(depth + 1 - growth - 0.5 * (growth > 0.5), 0, 1).astype(np.float32)
+    filled = _blurred(1 - still_open)
+    return Labelled(
+        block.hu + filled * (_TISSUE_HU - np.minimum(block.hu, _TISSUE_HU)),
+        block.lumen * still_open,
+        block.centerline * still_open,
+    )
+
+
+def with_branch(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """A curved side branch of 1 to 2.2 mm, with its wall, running out into the lung."""
+    lung = _lung(block)
+    axis = true_voxels((block.centerline > 0.3) & lung)
+    if not len(axis):
+        return block
+    heading, bend = rng.standard_normal((2, 3))
+    along = np.arange(0, rng.uniform(8, 22), 0.4)[:, None]
+    start = axis[rng.integers(len(axis)), ::-1] * TRAINING_SPACING_MM
+    points = start + along * heading / np.linalg.norm(heading) + 0.01 * along**2 * bend
+    grid = Volume(lung, np.zeros(3), TRAINING_SPACING_MM)
+    points = points[np.logical_and.accumulate(lung[grid.nearest_voxels(points)])]
+    radii = rng.uniform(0.65, 1.1) * np.linspace(1, 0.85, len(points))
+    # Thinner than the grid can draw, a lumen only loses contrast.
+    inner = _spheres(block, points, radii) * rng.uniform(0.75, 1)
+    outer = _spheres(block, points, radii + rng.uniform(0.3, 0.7))
+    outside = 1 - block.lumen
+    centerline = np.zeros_like(block.centerline)
+    inside = np.all((points > 0) & (points < grid.to_points(np.array(lung.shape) - 1)), axis=1)
+    centerline[grid.nearest_voxels(points[inside])] = 1
+    return Labelled(
+        _with_cavity(block.hu, outer * outside, inner * outside),
+        np.maximum(block.lumen, _spheres(block, points, radii)),
+        np.maximum(block.centerline, 0.5 * centerline),
+    )
+
+
+def _with_cavity(hu: Array, outer: Array, inner: Array) -> Array:
+    """Wall and air replace the local mean, so that the scan's own noise stays."""
+    level = ndimage.uniform_filter(hu, 3)
+    wall, air = _blurred(np.maximum(outer - inner, 0)), _blurred(inner)
+    return hu + wall * (_TISSUE_HU - 200 - level) + air * (_AIR_HU - level)
+
+
+def _lung(block: Labelled) -> Array:
+    return ndimage.uniform_filter(block.hu, 5) < _LUNG_BELOW_HU
+
+
+def _spheres(block: Labelled, points_mm: Array, radii_mm: Array) -> Array:
+    grid = Volume(block.hu, np.zeros(3), TRAINING_SPACING_MM)
+    return draw_spheres(grid, points_mm, radii_mm).dense().values
+
+
+def _blurred(share: Array) -> Array:
+    return ndimage.gaussian_filter(share.astype(np.float32), _POINT_SPREAD_VOXELS, truncate=2)
+
+
+def _blotches(shape: tuple[int, ...], size_mm: float, rng: np.random.Generator) -> Array:
+    """A smooth random field of unit variance, whose features are about `size_mm` across."""
+    noise = rng.standard_normal(shape, np.float32)
+    width = max(round(size_mm / TRAINING_SPACING_MM), 2)
+    for _ in range(2):
+        noise = ndimage.uniform_filter(noise, width, mode="wrap")
+    return noise / noise.std()

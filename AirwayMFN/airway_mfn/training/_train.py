@@ -1,0 +1,131 @@
+"""A whole training run: classifier, mean field networks, belief, CRF, thresholds."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import SimpleITK as sitk
+import torch
+
+from airway_mfn._errors import InputError
+from airway_mfn._notice import NOTICE, VERSION
+from airway_mfn._progress import Progress
+from airway_mfn._settings import DEFAULTS, TRAINING_SPACING_MM, Method, TrainingPlan
+from airway_mfn.extraction._model import Model
+from airway_mfn.extraction.graph._refine import refine_graph
+from airway_mfn.io._model_file import read_model, write_model
+from airway_mfn.io._model_source import model_digest
+from airway_mfn.io._staging import check_writable
+from airway_mfn.training._checkpoint import open_checkpoint
+from airway_mfn.training.fits._belief import fit_belief
+from airway_mfn.training.fits._classifier import fit_classifier
+from airway_mfn.training.fits._history import History
+from airway_mfn.training.fits._mfn import fit_mfn, label_graph, untrained_networks
+from airway_mfn.training.fits._thresholds import first_threshold, tune_threshold
+from airway_mfn.training.fits._wall import fit_wall
+from airway_mfn.training.labels._augmentation import augment
+from airway_mfn.training.labels._cases import Case
+from airway_mfn.training.labels._teacher import taught_cases
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`start` is a model to fine-tune; it also labels the `unlabelled` scans."""
+
+    cases: Sequence[Case]
+    start: Path | None = None
+    unlabelled: Mapping[str, sitk.Image] = field(default_factory=dict)
+
+
+def check_model_path(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name the model's file, such as model.npz.")
+    check_writable(path.parent)
+
+
+def train_model(
+    data: TrainingData,
+    plan: TrainingPlan,
+    path: Path,
+    device: torch.device,
+    progress: Progress,
+    *,
+    tuned: Sequence[Method] = tuple(Method),
+) -> None:
+    """Methods that are not `tuned` keep the threshold that tuning would start from."""
+    cases, seed = data.cases, plan.seed
+    origins = {name: _digest(scan) for name, scan in data.unlabelled.items()}
+    start_digest = None if data.start is None else model_digest(data.start)
+    others = [start_digest, *origins.values()] if start_digest else []
+    checkpoint = open_checkpoint(path, cases, plan.steps, seed, others)
+    start = None if data.start is None else read_model(data.start)
+    if start is not None and start.classifier.spacing_mm != TRAINING_SPACING_MM:
+        raise InputError(f"{data.start} works on another grid than {TRAINING_SPACING_MM} mm")
+    taught = cases
+    if start is not None and plan.steps:
+        taught = taught_cases(
+            cases, data.unlabelled, start, device=device, checkpoint=checkpoint, progress=progress
+        )
+    classifier = fit_classifier(
+        taught,
+        steps=plan.steps,
+        seed=seed,
+        start=None if start is None else start.classifier,
+        device=device,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+    scans = augment(
+        cases[: plan.augmented],
+        classifier,
+        seed=seed,
+        device=device,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+
+    graphs = [label_graph(scan.evidence, scan.reference) for scan in scans]
+    paper, extended = untrained_networks(seed)
+    histories, refined = {}, []
+    for name, network in (("paper", paper), ("extended", extended)):
+        history = histories[name] = History(graphs[0], plan.mfn_steps)
+        fit_mfn(network, graphs, steps=plan.mfn_steps, seed=seed, progress=progress, watch=history)
+        refined += [
+            (each, refine_graph(each.evidence, network, DEFAULTS.layers)) for each in graphs
+        ]
+    belief = fit_belief(refined, steps=plan.mfn_steps // 5 + 1, seed=seed, progress=progress)
+    wall, crf_losses = fit_wall(
+        cases, classifier, steps=plan.mfn_steps, seed=seed, device=device, progress=progress
+    )
+
+    # A plug costs a baseline a lung at any threshold, which would drown what the threshold does.
+    well = [scan for scan in scans if not scan.is_ill]
+    edges = [refine_graph(scan.evidence, extended, DEFAULTS.layers) for scan in well]
+    thresholds: dict[Method, float] = {method: first_threshold(method) for method in Method}
+    errors = {}
+    for method in tuned:
+        stage = f"threshold-{method}-{len(well)}" + f"-{plan.mfn_steps}" * (method is Method.MFN)
+        thresholds[method], errors[method] = tune_threshold(
+            method, well, edges, stage=stage, checkpoint=checkpoint, progress=progress
+        )
+    provenance = {
+        "version": VERSION,
+        "notice": NOTICE,
+        **plan.stored(),
+        "cases": [{"name": case.name, "sha256": case.digest()} for case in cases],
+        "model_labelled_cases": [{"name": name, "sha256": sha} for name, sha in origins.items()],
+        "started_from": start and {"sha256": start_digest, "cases": start.provenance.get("cases")},
+        "torch": torch.__version__,
+        "device": device.type,
+        "d_err_mm_by_threshold": errors,
+        "crf_loss_by_widths": crf_losses,
+        "mfn_history": {name: history.records for name, history in histories.items()},
+    }
+    write_model(path, Model(classifier, paper, thresholds, provenance, extended, belief, wall))
+    shutil.rmtree(checkpoint.folder)
+
+
+def _digest(scan: sitk.Image) -> str:
+    return hashlib.sha256(sitk.GetArrayViewFromImage(scan).data).hexdigest()

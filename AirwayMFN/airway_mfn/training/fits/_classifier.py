@@ -1,0 +1,80 @@
+"""Train the voxel classifier."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from airway_mfn._progress import Progress
+from airway_mfn.extraction.classifier._network import VoxelClassifier
+from airway_mfn.extraction.classifier._precision import quickest_arithmetic
+from airway_mfn.training._checkpoint import Checkpoint
+from airway_mfn.training.fits._optimiser import Optimiser
+from airway_mfn.training.labels._cases import Case
+from airway_mfn.training.labels._patches import Batch, patch_source, random_batch
+
+_STAGE = "classifier"
+_WARM_UP_STEPS = 50
+_FINE_TUNING_RATE = 0.5
+_STEPS_PER_CHECKPOINT = 100
+# (patches, side). Small patches hold more airway per voxel; large ones teach the context.
+_SMALL_BATCH = (8, 32)
+_LARGE_BATCH = (3, 48)
+
+
+def fit_classifier(
+    cases: Sequence[Case],
+    *,
+    steps: int,
+    seed: int,
+    start: VoxelClassifier | None = None,
+    device: torch.device,
+    checkpoint: Checkpoint,
+    progress: Progress,
+) -> VoxelClassifier:
+    """Each step draws from its own random stream, so a resumed run equals an unbroken one."""
+    network = (_initial_network(seed) if start is None else copy.deepcopy(start)).to(device)
+    rate = 1.0 if start is None else _FINE_TUNING_RATE
+    optimiser = Optimiser(network)
+    state = {**network.state_dict(), **optimiser.state, "step": torch.tensor(0)}
+    for name, saved in checkpoint.load(_STAGE).items():
+        state[name].copy_(torch.from_numpy(saved))
+    sources = [patch_source(case) for case in cases] if state["step"] < steps else []
+    for step in range(int(state["step"]) + 1, steps + 1):
+        done = step / steps
+        large = step % (2 if done > 0.75 else 6) == 0
+        count, size = _LARGE_BATCH if large else _SMALL_BATCH
+        batch = random_batch(sources, count, size, np.random.default_rng([seed, step]))
+        with quickest_arithmetic(device):
+            logits = network(batch.hu.to(device))
+        torch.autograd.backward(_loss(logits.float(), batch))
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        optimiser.step(step, rate * min(step / _WARM_UP_STEPS, 1, 1.4 * (1 - done) + 0.01))
+        if step % _STEPS_PER_CHECKPOINT == 0 or step == steps:
+            state["step"].fill_(step)
+            checkpoint.save(_STAGE, {name: value.cpu().numpy() for name, value in state.items()})
+        progress("Training the voxel classifier", done)
+    return network
+
+
+def _initial_network(seed: int) -> VoxelClassifier:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network = VoxelClassifier()
+    # Start from airway being rare, so that the first steps are not spent learning that.
+    dict(network.named_parameters())["head.bias"].data.fill_(-3.0)
+    return network
+
+
+def _loss(logits: Tensor, batch: Batch) -> Tensor:
+    """Weighted cross-entropy plus the mean of each patch's weighted soft Dice loss."""
+    target, weight = batch.target.to(logits.device), batch.weight.to(logits.device)
+    entropy = functional.binary_cross_entropy_with_logits(logits, target, weight)
+    probability = logits.sigmoid()
+    # Dice by patch keeps thin branches from being drowned by one patch of trachea.
+    overlap = (weight * probability * target).sum((1, 2, 3))
+    total = (weight * (probability + target)).sum((1, 2, 3))
+    return 8 * entropy + (1 - (2 * overlap + 300) / (total + 300)).mean()

@@ -1,0 +1,136 @@
+"""Degraded copies of the training scans, put through the classifier.
+
+On the scans that it learned from, a classifier leaves few gaps and false fragments. The graph
+stages learn, and every method is tuned, on these copies instead. Each is used twice: as it is,
+and with lesions drawn in, of which only the surroundings need classifying again.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NoReturn
+
+import numpy as np
+import torch
+
+from airway_mfn._errors import InputError
+from airway_mfn._progress import Progress, silent
+from airway_mfn._settings import DEFAULTS
+from airway_mfn.evaluation.scoring._reference import Reference
+from airway_mfn.extraction._pipeline import Pipeline
+from airway_mfn.extraction.chest._calibration import Calibration
+from airway_mfn.extraction.chest._chest import Chest, locate_chest, normalised, on_working_grid
+from airway_mfn.extraction.classifier._classify import NEGLIGIBLE, classify_box, classify_voxels
+from airway_mfn.extraction.classifier._network import VoxelClassifier
+from airway_mfn.extraction.graph._evidence import Evidence
+from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._volume import Array, Volume
+from airway_mfn.simulation._degrade import Degradation, degrade
+from airway_mfn.training._checkpoint import Checkpoint
+from airway_mfn.training.labels._cases import Case, naming_case
+from airway_mfn.training.labels._illness import afflict
+
+_DEGRADATIONS = {
+    "noisy": Degradation(sharpness=0.3, noise_hu=30.0),
+    "thick": Degradation(slice_mm=2.5, noise_hu=15.0),
+    "low-dose": Degradation(noise_hu=65.0),
+}
+
+
+@dataclass(frozen=True)
+class AugmentedScan:
+    reference: Reference
+    evidence: Evidence
+    is_ill: bool
+
+
+def chest_of(case: Case) -> tuple[Chest, Array]:
+    """The chest, and a point in the trachea that the reference confirms."""
+    with naming_case(case.name):
+        chest = locate_chest(case.scan)
+        lumen = case.reference.lumen
+        for axis in chest.trachea_candidates:
+            inside = axis[lumen.values[lumen.nearest_voxels(axis)]]
+            if len(inside):
+                return chest, inside[len(inside) // 4]
+        raise InputError("the mask does not cover the trachea. Check that it belongs to this scan.")
+
+
+def check_cases(cases: Sequence[Case], progress: Progress) -> None:
+    """A scan that would fail after the classifier's hour of training fails now."""
+    for number, case in enumerate(cases):
+        progress("Checking scans", number / len(cases))
+        chest_of(case)
+
+
+def augment(
+    cases: Sequence[Case],
+    classifier: VoxelClassifier,
+    *,
+    seed: int,
+    device: torch.device,
+    checkpoint: Checkpoint,
+    progress: Progress,
+) -> list[AugmentedScan]:
+    scans: list[AugmentedScan] = []
+    for number, case in enumerate(cases):
+        chest, trachea_mm = chest_of(case)
+        clean = on_working_grid(case.scan, chest, classifier.spacing_mm)
+        for kind, (name, how) in enumerate(_DEGRADATIONS.items()):
+            progress(
+                "Classifying degraded scans", (number + kind / len(_DEGRADATIONS)) / len(cases)
+            )
+            rng = np.random.default_rng([seed, number, kind])
+            hu = clean.with_values(degrade(clean.values, clean.spacing_mm, how, rng))
+            # As a scan this poor would be treated on reading.
+            normalised(hu, Calibration(), max(chest.trachea_candidates, key=len))
+            pipeline = Pipeline(case.scan, _no_model).given(chest=chest, hu=hu, trachea=trachea_mm)
+            well = _kept(
+                checkpoint,
+                f"augmented-{name}-{number}",
+                hu,
+                partial(classify_voxels, chest, hu, classifier, device, silent),
+            )
+            scans.append(_augmented(case, pipeline.given(probability=well), is_ill=False))
+            boxes = afflict(hu, case.reference, rng)
+            ill = _kept(
+                checkpoint,
+                f"augmented-{name}-{number}-ill",
+                hu,
+                partial(_redone, well, boxes, hu, classifier, device),
+            )
+            scans.append(_augmented(case, pipeline.given(probability=ill), is_ill=True))
+    return scans
+
+
+def _no_model() -> NoReturn:
+    raise AssertionError("the graph stages that would need a model are yet to be trained")
+
+
+def _augmented(case: Case, pipeline: Pipeline, *, is_ill: bool) -> AugmentedScan:
+    if len(pipeline.nodes(DEFAULTS).mean) < 2:
+        raise InputError(f"the classifier sees no airway in {case.name}. Use more steps.")
+    return AugmentedScan(case.reference, pipeline.evidence(DEFAULTS).lean(), is_ill)
+
+
+def _redone(
+    probability: SparseVolume,
+    boxes: Sequence[tuple[slice, ...]],
+    hu: Volume,
+    classifier: VoxelClassifier,
+    device: torch.device,
+) -> SparseVolume:
+    dense = probability.dense()
+    for box in boxes:
+        dense.values[box] = classify_box(hu.values, box, classifier, device)
+    return SparseVolume.of(dense, NEGLIGIBLE)
+
+
+def _kept(
+    checkpoint: Checkpoint, stage: str, grid: Volume, classify: Callable[[], SparseVolume]
+) -> SparseVolume:
+    if stored := checkpoint.load(stage):
+        return SparseVolume.on(grid, stored["voxels"], stored["values"])
+    probability = classify()
+    checkpoint.save(stage, {"voxels": probability.flat, "values": probability.values})
+    return probability

@@ -1,0 +1,81 @@
+"""Pair the scans in one folder with the masks in another."""
+
+import hashlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from airway_mfn._errors import InputError
+from airway_mfn._progress import Progress
+from airway_mfn.evaluation.scoring._reference import Reference, prepare_reference
+from airway_mfn.geometry._volume import Array, bounds_mm
+from airway_mfn.io.reading._folders import volume_name, volumes_in
+from airway_mfn.io.reading._images import read_mask, read_volume
+
+
+@dataclass(frozen=True)
+class Case:
+    """`confusers_mm` are points that an earlier model wrongly took for airway."""
+
+    name: str
+    scan: sitk.Image
+    reference: Reference
+    confusers_mm: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    labelled_by_teacher: bool = False
+
+    def digest(self) -> str:
+        """SHA-256 of the voxels and the labels, whatever files they came in."""
+        digest = hashlib.sha256(sitk.GetArrayViewFromImage(self.scan).data)
+        digest.update(np.packbits(self.reference.lumen.values).data)
+        digest.update(np.round(self.reference.unsure_mm, 2).tobytes())
+        return digest.hexdigest()
+
+
+def load_cases(
+    scans: Path, masks: Path, unsure: Path | None, exclude: Collection[str], progress: Progress
+) -> list[Case]:
+    """Files pair up by name, whatever their format and letter case."""
+    scan_paths, mask_paths = volumes_in(scans), volumes_in(masks)
+    unsure_paths = volumes_in(unsure) if unsure else {}
+    for name in set(exclude):
+        if scan_paths.pop(name.casefold(), None) is None:
+            raise InputError(f"cannot exclude {name}: {scans} has no scan of that name")
+    if not scan_paths:
+        raise InputError(f"{scans} holds no scans to train on")
+    if missing := [volume_name(path) for key, path in scan_paths.items() if key not in mask_paths]:
+        raise InputError(f"{masks} has no mask for {', '.join(missing)}. Add or exclude each.")
+    cases: list[Case] = []
+    for key, path in sorted(scan_paths.items()):
+        progress("Reading scans", len(cases) / len(scan_paths))
+        with naming_case(volume_name(path)):
+            cases.append(_load_case(path, mask_paths[key], unsure_paths.get(key)))
+    return cases
+
+
+def load_scans(folder: Path) -> dict[str, sitk.Image]:
+    paths = volumes_in(folder)
+    if not paths:
+        raise InputError(f"{folder} holds no scans")
+    return {volume_name(path): read_volume(path) for _, path in sorted(paths.items())}
+
+
+@contextmanager
+def naming_case(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+
+
+def _load_case(scan_path: Path, mask_path: Path, unsure_path: Path | None) -> Case:
+    scan = read_volume(scan_path)
+    unsure = read_mask(unsure_path) if unsure_path else None
+    reference = prepare_reference(read_mask(mask_path), unsure)
+    low, high = bounds_mm(scan)
+    if np.all((reference.skeleton_mm >= low) & (reference.skeleton_mm <= high), 1).mean() < 0.9:
+        raise InputError("the mask lies outside its scan. Check both files' origin and direction.")
+    return Case(volume_name(scan_path), scan, reference)

@@ -1,0 +1,1 @@
+"""The table of centerline points, its lumen, beliefs and corrections. Private."""

@@ -1,0 +1,75 @@
+"""Which points are kept: by a threshold on belief, and by what the user has said of some."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from airway_mfn.geometry._polylines import arc_lengths
+from airway_mfn.geometry._volume import Array
+from airway_mfn.tree._points import Link, PointTable
+
+# Below the first nothing is kept for later; above the second everything always stays.
+LEAST_BELIEF, SURE_BELIEF = 0.03, 0.99
+
+
+def belief_threshold(sensitivity: float) -> float:
+    """Below one half by default, since beliefs are learned on masks that miss many branches."""
+    return float(np.clip((1 - sensitivity) ** 1.5, LEAST_BELIEF, SURE_BELIEF))
+
+
+def kept_points(table: PointTable, sensitivity: float) -> Array:
+    keep = table.belief >= belief_threshold(sensitivity) if table.is_prunable else table.belief > 0
+    # A point at a fork is no branch by itself.
+    goes_on = np.bincount(table.parent[1:][keep[1:]], minlength=len(table)) > 0
+    return keep & (goes_on | (table.link == Link.ALONG))
+
+
+def with_whole_stubs(table: PointTable) -> PointTable:
+    """Give each branch one belief until it stands clear of its parent, or none would be a spur."""
+    beliefs, branches = table.belief.copy(), table.whole.branches
+    beliefs[:2] = 1
+    for branch in branches:
+        if branch.parent is not None:
+            clear_mm = 1.25 * branches[branch.parent].radii_mm[-1] + 1
+            stub = branch._rows[: np.searchsorted(arc_lengths(branch.points), clear_mm) + 1]
+            beliefs[stub] = beliefs[stub[-1]]
+    return replace(table, belief=beliefs)
+
+
+def given_evidence(table: PointTable, evidence: Sequence[tuple[int, bool]]) -> PointTable:
+    """Beliefs once each of these points in turn is known to be airway, or to be none although its
+    parent is.
+
+    A point is airway only if its parent is. So Pearl's lambda messages make the whole way from the
+    trachea certain, and his pi messages divide each other belief by that of the last point on
+    that way which it hangs from.
+    """
+    if not evidence:
+        return table
+    parent, belief = table.parent.tolist(), table.belief
+    place, size = _preorder(parent)
+    for point, is_airway in evidence:
+        way = [point if is_airway else parent[point]]
+        while parent[way[-1]] >= 0:
+            way.append(parent[way[-1]])
+        # Subtrees are nested runs of the preorder, so counting those around a point finds its last.
+        entered = np.bincount(place[way], minlength=len(table) + 1)
+        left = np.bincount((place + size)[way], minlength=len(table) + 1)
+        last = belief[way[::-1]][np.cumsum(entered - left)[place] - 1]
+        belief = np.minimum(np.divide(belief, last, out=np.zeros(len(table)), where=last > 0), 1)
+        belief[way] = 1
+        if not is_airway:
+            belief[(place >= place[point]) & (place < place[point] + size[point])] = 0
+    return replace(table, belief=belief)
+
+
+def _preorder(parent: list[int]) -> tuple[Array, Array]:
+    """Each point's place in a depth-first walk, and the size of its subtree."""
+    size, place, taken = [1] * len(parent), [0] * len(parent), [1] * len(parent)
+    for point in range(len(parent) - 1, 0, -1):
+        size[parent[point]] += size[point]
+    for point, above in enumerate(parent[1:], 1):
+        place[point] = place[above] + taken[above]
+        taken[above] += size[point]
+    return np.array(place), np.array(size)

@@ -1,0 +1,123 @@
+"""Users' corrections, as evidence on points of the table.
+
+Each also keeps its place, so that it applies to a later run too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from airway_mfn._errors import InputError
+from airway_mfn.geometry._volume import Array, checked_point
+from airway_mfn.tree._beliefs import given_evidence, kept_points
+from airway_mfn.tree._branches import Branch, Tree, all_points, by_branch, nearest_point
+from airway_mfn.tree._candidates import Candidates
+from airway_mfn.tree._grafting import graft
+from airway_mfn.tree._points import PointTable, Source, own_rows
+
+NOT_IN_TREE = "its branch is not in the tree"
+
+_CLICK_MM = 3.0
+_DRIFT_MM = 0.8
+_ON_CANDIDATE_MM = 1.5
+_LONGEST_NAME = 80
+
+
+class Kind(StrEnum):
+    NOT_AIRWAY = "not-airway"
+    AIRWAY = "airway"
+    NAME = "name"
+
+
+@dataclass(frozen=True)
+class Correction:
+    """`sensitivity` was in force at the time, and so tells which branches the user saw."""
+
+    kind: Kind
+    point_mm: Sequence[float]
+    sensitivity: float
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "point_mm", checked_point(self.point_mm).tolist())
+        object.__setattr__(self, "kind", Kind(self.kind))
+        if len(self.name) > _LONGEST_NAME or not self.name.isprintable():
+            raise InputError(f"a name is one line of at most {_LONGEST_NAME} characters")
+
+
+Target = int | str
+"""The id of the point that a correction is evidence on, or else why it does not apply."""
+
+Located = Sequence[tuple[Correction, Target]]
+
+
+def corrected(table: PointTable, corrections: Located) -> PointTable:
+    evidence = [
+        (target, correction.kind is Kind.AIRWAY)
+        for correction, target in corrections
+        if isinstance(target, int) and correction.kind is not Kind.NAME
+    ]
+    return given_evidence(table, evidence)
+
+
+def locate(candidates: Candidates, earlier: Located, new: Correction) -> tuple[Candidates, int]:
+    """The point that a new correction is about. If the candidates lack it, they gain a graft."""
+    table, point_mm = corrected(candidates.table, earlier), np.array(new.point_mm)
+    if new.kind is Kind.AIRWAY:
+        # A graft that was undone or cut off stays in the table, but is no candidate.
+        tree = table.tree((table.source == Source.TRACED) | (table.belief > 0))
+        branch, _, clearance = nearest_point(tree, point_mm)
+        if clearance <= _ON_CANDIDATE_MM:
+            return candidates, int(tree.branches[branch]._rows[-1])
+        grafted = graft(candidates, tree, point_mm)
+        return grafted, len(grafted.table) - 1
+    clicked, place = _branch_at(table.tree(kept_points(table, new.sensitivity)), point_mm)
+    if new.kind is Kind.NAME:
+        return candidates, int(clicked._rows[place])
+    if clicked.parent is None:
+        raise InputError("the point lies on the trachea, which cannot be removed")
+    return candidates, int(own_rows(clicked)[0])
+
+
+def replayed(
+    candidates: Candidates, corrections: Sequence[Correction]
+) -> tuple[Candidates, Located]:
+    """Find each correction by its place, as on a new run, whose points have other ids."""
+    located: list[tuple[Correction, Target]] = []
+    for correction in corrections:
+        try:
+            candidates, point = locate(candidates, located, correction)
+            located.append((correction, point))
+        except InputError as error:
+            located.append((correction, str(error)))
+    return candidates, located
+
+
+def correction_at(
+    shown: Tree, kind: Kind, point_mm: Array, sensitivity: float, name: str
+) -> Correction:
+    """A click on a branch moves to its middle, which a later run will not mistake for another."""
+    if kind is not Kind.AIRWAY:
+        branch, _, clearance = nearest_point(shown, point_mm)
+        if clearance > _CLICK_MM:
+            raise InputError(
+                f"there is no branch at the point: the nearest is {clearance:.0f} mm away"
+            )
+        return Correction(kind, middle_of(shown, branch), sensitivity, name)
+    return Correction(kind, point_mm.tolist(), sensitivity, name)
+
+
+def middle_of(tree: Tree, branch: int) -> list[float]:
+    return tree.branches[branch].points[len(tree.branches[branch].points) // 2].tolist()
+
+
+def _branch_at(tree: Tree, point_mm: Array) -> tuple[Branch, int]:
+    """And the place along it. Its first point is also its parent's, and does not count."""
+    distances = by_branch(np.linalg.norm(all_points(tree)[0] - point_mm, axis=1), tree)
+    branch = min(tree.branches, key=lambda branch: distances[branch.id][1:].min())
+    place = 1 + int(distances[branch.id][1:].argmin())
+    if distances[branch.id][place] > branch.radii_mm.min() + _DRIFT_MM:
+        raise InputError(NOT_IN_TREE)
+    return branch, place

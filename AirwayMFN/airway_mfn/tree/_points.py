@@ -1,0 +1,154 @@
+"""The one tree: a table with a row for each centerline point, doubted ones too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from airway_mfn.geometry._polylines import runs
+from airway_mfn.geometry._volume import Array
+from airway_mfn.tree._branches import Branch, Tree, all_points, sections, seen_open
+
+POINT_SPACING_MM = 0.7
+
+
+class Link(IntEnum):
+    """How a point hangs from its parent.
+
+    A traced branch starts with a point of its own at the fork, where it is narrower than its
+    parent. One that starts at the side, as a tracheal bronchus does, does not divide its parent.
+    """
+
+    ALONG, FORK, SIDE = range(3)
+
+
+class Source(IntEnum):
+    TRACED, GRAFTED = range(2)
+
+
+@dataclass(frozen=True, eq=False)
+class PointTable:
+    """A point's id is its row. Parents come first, and rows are only ever added, at the end.
+
+    If `is_prunable`, beliefs are calibrated and never rise away from the root. Otherwise each
+    point has its branch's mean probability, and stays whatever the threshold.
+    """
+
+    parent: Array
+    link: Array
+    source: Array
+    position_mm: Array
+    radius_mm: Array
+    belief: Array
+    is_open: Array
+    sections: Array
+    is_prunable: bool
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    @cached_property
+    def whole(self) -> Tree:
+        return self.tree(np.ones(len(self), bool))
+
+    def tree(self, keep: Array) -> Tree:
+        """The branches of the kept points. Where a fork has lost a side, the rest is one branch."""
+        rows = np.flatnonzero(keep)
+        parent, is_side = self.parent[rows], self.link[rows] == Link.SIDE
+        children = np.bincount(parent[1:][~is_side[1:]], minlength=len(self))
+        is_first = (parent < 0) | is_side | (children[parent] != 1)
+        first = np.arange(len(self))
+        first[rows[~is_first]] = parent[~is_first]
+        while (first[first] != first).any():
+            first = first[first]
+        own = rows[is_first | (self.link[rows] == Link.ALONG)]
+        own = own[np.argsort(first[own], kind="stable")]
+        keys, starts = np.unique(first[own], return_index=True)
+        points = dict(zip(keys.tolist(), np.split(own, starts[1:]), strict=True))
+        below: dict[int, list[int]] = {key: [] for key in points}
+        for key in keys[1:][np.argsort(self.link[keys[1:]] == Link.SIDE, kind="stable")].tolist():
+            below[first[self.parent[key]]].append(key)
+        branches = [self._branch(points[0], 0, None)]
+        for branch in branches:
+            for key in below[branch.key or 0]:
+                branches.append(self._branch(points[key], len(branches), branch))
+        return Tree(branches=tuple(branches))
+
+    def with_columns(self, **by_branch: Sequence[Array]) -> "PointTable":
+        """With new values, given for each branch of `whole`."""
+        rows = np.concatenate([branch._rows for branch in self.whole.branches])
+        columns: dict[str, Any] = {name: getattr(self, name).copy() for name in by_branch}
+        for name, values in by_branch.items():
+            columns[name][rows] = np.concatenate(values)
+        return replace(self, **columns)
+
+    def extended(self, more: "PointTable") -> "PointTable":
+        columns = {
+            name: np.concatenate([own, vars(more)[name]]) for name, own in self.columns.items()
+        }
+        return PointTable(**columns, is_prunable=self.is_prunable)
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
+
+    def _branch(self, rows: Array, number: int, parent: Branch | None) -> Branch:
+        key, fork = int(rows[0]), -1
+        if parent is not None and self.link[key] == Link.SIDE:
+            fork = int(np.searchsorted(parent._rows, self.parent[key], "right")) - 1
+        elif parent is not None and self.link[key] == Link.ALONG:
+            rows = np.append(self.parent[key], rows)
+        is_open = self.is_open[rows]
+        return Branch(
+            id=number,
+            key=key,
+            parent=None if parent is None else parent.id,
+            generation=0 if parent is None else parent.generation + 1,
+            name="Trachea" if parent is None else None,
+            belief=float(self.belief[rows].sum()) / len(rows),
+            points=self.position_mm[rows],
+            radii_mm=self.radius_mm[rows],
+            not_seen_open=() if is_open.all() else runs(~is_open),
+            _sections=self.sections[rows],
+            _rows=rows,
+            _fork=fork,
+        )
+
+
+def table_of(branches: Sequence[Branch], beliefs: Sequence[Array] | None = None) -> PointTable:
+    """Given `beliefs` for each branch's points, the table can be pruned."""
+    counts = [len(branch.points) for branch in branches]
+    starts = np.cumsum([0, *counts])
+    parent, link = np.arange(starts[-1]) - 1, np.full(starts[-1], Link.ALONG, np.uint8)
+    for start, branch in zip(starts, branches, strict=False):
+        if branch.parent is not None:
+            parent[start] = starts[branch.parent] + branch._fork % counts[branch.parent]
+            link[start] = Link.FORK if branch._fork == -1 else Link.SIDE
+    # A belief of 0 would mean that the user has ruled the point out.
+    own = np.maximum(np.repeat([branch.belief for branch in branches], counts), 1e-6)
+    return PointTable(
+        parent,
+        link,
+        np.full(len(parent), Source.TRACED, np.uint8),
+        *all_points(Tree(branches=tuple(branches))),
+        own if beliefs is None else np.concatenate(beliefs),
+        np.concatenate([seen_open(branch) for branch in branches]),
+        np.concatenate([sections(branch) for branch in branches]),
+        is_prunable=beliefs is not None,
+    )
+
+
+def own_rows(branch: Branch) -> Array:
+    """Without the first point, if that is its parent's."""
+    return branch._rows[int(branch._rows[0] != branch.key) :]
+
+
+def branch_ids(tree: Tree, count: int) -> Array:
+    """For each of a table's `count` points its branch in `tree`, or -1 if that lacks it."""
+    ids = np.full(count, -1)
+    for branch in tree.branches:
+        ids[own_rows(branch)] = branch.id
+    return ids

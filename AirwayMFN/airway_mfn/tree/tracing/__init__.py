@@ -1,0 +1,1 @@
+"""From a spanning tree or a mask to a table of points. Private."""

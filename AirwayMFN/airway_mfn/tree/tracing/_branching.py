@@ -1,0 +1,126 @@
+"""Split a tree of points into branches, with the trachea as the first."""
+
+import itertools
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from airway_mfn.geometry._polylines import along_polyline, arc_lengths, evenly_spaced
+from airway_mfn.geometry._volume import Array
+from airway_mfn.tree._branches import Branch
+from airway_mfn.tree._points import POINT_SPACING_MM, PointTable, table_of
+from airway_mfn.tree.tracing._node_tree import NodeTree, with_forks_on_axes, without_spurs
+
+# The lesser side of the carina forks again, and holds this share of the tree's length.
+_CARINA_LENGTH_SHARE = 0.02
+# Or it does not fork: in a mask of the main bronchi alone, or as the stump of a blocked one.
+_BARE_LENGTH_SHARE = 0.1
+_STUMP_RADII = 2.0
+
+
+def split_into_branches(nodes: NodeTree) -> PointTable:
+    nodes = with_forks_on_axes(without_spurs(nodes))
+    children = nodes.children()
+    trachea, bronchi = _trachea(nodes, children)
+    branches: list[Branch] = []
+    beliefs: list[Array] = []
+
+    def add(path: list[int], parent: Branch | None) -> Branch:
+        branch, own = _branch(nodes, path, len(branches), parent)
+        if parent is not None and parent.id == 0 and path[0] != trachea[-1]:
+            away = np.linalg.norm(parent.points - branch.points[0], axis=1)
+            branch = replace(branch, _fork=int(away.argmin()))
+        branches.append(branch)
+        beliefs.append(own)
+        return branch
+
+    waiting = deque(zip(bronchi, itertools.repeat(add(trachea, None))))
+    while waiting:
+        node, parent = waiting.popleft()
+        path = [int(nodes.tree.parent[node]), node]
+        while len(children[path[-1]]) == 1:
+            path += children[path[-1]]
+        waiting.extend(zip(children[path[-1]], itertools.repeat(add(path, parent))))
+    return table_of(branches, beliefs if nodes.is_prunable else None)
+
+
+def _trachea(points: NodeTree, children: list[list[int]]) -> tuple[list[int], list[int]]:
+    """The nodes from the root to the carina, and the first node of each bronchus off them.
+
+    Of what leaves the trachea above the carina only a tracheal bronchus stays, which forks in
+    turn. A pouch or the oesophagus does not.
+    """
+    length = points.subtree_lengths_mm()
+    forks = points.tree.subtree_sums(np.array([len(below) > 1 for below in children]))
+    trunk = [int(points.tree.order[0])]
+    while children[trunk[-1]]:
+        trunk.append(children[trunk[-1]][0])
+    splits = [
+        place
+        for place, node in enumerate(trunk)
+        if len(children[node]) > 1
+        and (
+            (
+                forks[side := children[node][1]] > 0
+                and length[side] >= _CARINA_LENGTH_SHARE * length[trunk[0]]
+            )
+            or length[side] >= _BARE_LENGTH_SHARE * length[trunk[0]]
+            or _is_stump(points, children, node)
+        )
+    ]
+    carina = next(
+        (place for place in splits if not _is_side_branch(points, children, trunk, place)),
+        splits[0] if splits else len(trunk) - 1,
+    )
+    above = [side for node in trunk[:carina] for side in children[node][1:] if forks[side] >= 2]
+    return trunk[: carina + 1], children[trunk[carina]] + above
+
+
+def _is_stump(points: NodeTree, children: list[list[int]], fork: int) -> bool:
+    """Whether the lesser side is wide, and leads well down and away from the other."""
+    side = [children[fork][1]]
+    while children[side[-1]]:
+        side.append(children[side[-1]][0])
+    radius, position = points.radius_mm[fork], points.position_mm
+    (x, _, z), (other_x, _, _) = position[[side[-1], children[fork][0]]] - position[fork]
+    is_wide = np.median(points.radius_mm[side]) > 0.45 * radius
+    return bool(is_wide and abs(x) > _STUMP_RADII * radius and z < 0 and x * other_x < 0)
+
+
+def _is_side_branch(
+    points: NodeTree, children: list[list[int]], trunk: list[int], place: int
+) -> bool:
+    """Whether the trunk keeps its width past this fork, while what leaves is far narrower."""
+    side = [children[trunk[place]][1]]
+    while len(side) < 5 and children[side[-1]]:
+        side.append(children[side[-1]][0])
+    before, after, aside = (
+        np.median(points.radius_mm[nodes])
+        for nodes in (trunk[: place + 1], trunk[place + 1 : place + 4], side)
+    )
+    return bool(after > 0.8 * before and aside < 0.45 * before)
+
+
+def _branch(
+    points: NodeTree, path: list[int], number: int, parent: Branch | None
+) -> tuple[Branch, Array]:
+    """And its points' beliefs."""
+    along = arc_lengths(points.position_mm[path])
+    places = evenly_spaced(along, POINT_SPACING_MM)
+    radii = points.radius_mm[path]
+    if parent is not None:
+        # The first point lies in the parent, whose width is not this branch's.
+        radii[0] = radii[1]
+    # A link is as doubtful as the node that it leads to.
+    beliefs = points.belief[path][np.searchsorted(along, places - 1e-6)]
+    branch = Branch(
+        id=number,
+        parent=None if parent is None else parent.id,
+        generation=0 if parent is None else parent.generation + 1,
+        name=None,
+        belief=float(points.belief[path[1:] or path].mean()),
+        points=along_polyline(points.position_mm[path], along, places),
+        radii_mm=np.interp(places, along, radii),
+    )
+    return branch, beliefs
