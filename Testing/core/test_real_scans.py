@@ -33,17 +33,21 @@ def test_a_routine_scan_gives_a_tree_through_both_lungs(data, name, tmp_path):
     assert not np.any((abs(x) < 5) & (z < -50)), "the oesophagus runs here"
 
 
-def test_a_training_scan_matches_its_model_labelled_reference(data):
-    name = "LIDC-IDRI-0004.nrrd"
+@pytest.mark.parametrize("name", ["LIDC-IDRI-0004.nrrd", "LIDC-IDRI-0314.nrrd"])
+def test_a_training_scan_matches_its_model_labelled_reference(data, name):
+    """In the second, a lobe's bronchi run through a mass."""
+    result = airway_mfn.extract(data / "thin" / name)
+    assert {"RUL", "RML", "RLL", "LUL", "LLL"} <= {branch.name for branch in result.tree.branches}
     scores = airway_mfn.evaluate(
-        airway_mfn.extract(data / "thin" / name).mask,
+        result.mask,
         data / "reference" / name,
         tolerance_mm=1,
         unsure=data / "unsure" / name,
     )
-    assert scores.td > 88
-    assert scores.extra < 12
-    assert scores.dice > 90
+    # The smallest lobe holds about a twelfth of the tree.
+    assert scores.td > 98
+    assert scores.extra < 8
+    assert scores.dice > 93
 
 
 def test_a_real_scan_cut_below_the_carina_has_no_trachea(data):

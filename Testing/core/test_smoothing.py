@@ -7,6 +7,7 @@ from airway_mfn.extraction.graph._candidate_graph import FEATURES, candidate_gra
 from airway_mfn.extraction.graph._refine import network_input
 from airway_mfn.extraction.graph._smoothing import smooth_branches
 from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.inference._blobs import _tube_frames
 from airway_mfn.inference._mean_field import MeanFieldNetwork
 from shapes import distance_to_segment, evidence_of, tubes
 
@@ -84,3 +85,12 @@ def test_what_the_papers_network_sees_ignores_the_origin_and_the_sign_of_directi
     assert before.node.shape == (len(nodes.mean), 14)
     assert np.allclose(before.node, after.node, atol=1e-5)
     assert np.allclose(before.pair, after.pair, atol=1e-5)
+
+
+def test_the_closed_form_eigenvectors_agree_with_lapack():
+    halves = np.random.default_rng(0).normal(size=(500, 3, 3))
+    round_tubes = np.array([np.diag(np.roll((-1.0, -1.0, 0.0), n)) for n in range(3)])
+    hessians = np.concatenate([halves + halves.swapaxes(1, 2), round_tubes])
+    (across, direction), (values, vectors) = _tube_frames(hessians), np.linalg.eigh(hessians)
+    np.testing.assert_allclose(across, values[:, :2], atol=1e-7)
+    np.testing.assert_allclose(np.abs((direction * vectors[:, :, 2]).sum(axis=1)), 1)

@@ -1,4 +1,4 @@
-"""Spheres along centerlines: draw them, and find the one that a point belongs to."""
+"""Spheres along centerlines: draw them, and measure how far points are from them."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -41,18 +41,20 @@ def _over_cubes(by_axis: Array) -> Array:
     return z[:, :, None, None] + y[:, None, :, None] + x[:, None, None]
 
 
-def nearest_sphere(points_mm: Array, spheres: Array) -> tuple[Array, Array]:
-    """The distance to the nearest surface, negative inside and infinite far away, and its row."""
-    clearance, owner = np.full(len(points_mm), np.inf), np.zeros(len(points_mm), np.intp)
+def clearance_mm(points_mm: Array, spheres: Array, enough_mm: float) -> Array:
+    """The distance to the nearest surface, negative inside and infinite far away.
+
+    Once a point is within `enough_mm` of some surface, no nearer one is sought.
+    """
+    clearance = np.full(len(points_mm), np.inf)
     # Among spheres of similar size, the nearest centre has nearly the nearest surface.
     sizes = np.floor(2 * np.log2(spheres[:, 3]))
-    for rows in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
+    for rows in (np.flatnonzero(sizes == size) for size in np.unique(sizes)[::-1]):
+        sought = np.flatnonzero(clearance > enough_mm)
         reach = spheres[rows, 3].max() + BAND_MM
         distance, nearest = KDTree(spheres[rows, :3]).query(
-            points_mm, distance_upper_bound=reach, workers=thread_count()
+            points_mm[sought], distance_upper_bound=reach, workers=thread_count()
         )
-        nearest = rows.take(nearest, mode="clip")
-        distance -= spheres[nearest, 3]
-        owner = np.where(distance < clearance, nearest, owner)
-        clearance = np.minimum(clearance, distance)
-    return clearance, owner
+        distance -= spheres[rows.take(nearest, mode="clip"), 3]
+        clearance[sought] = np.minimum(clearance[sought], distance)
+    return clearance

@@ -113,11 +113,13 @@ def _ridge_points_at_scale(
     near = (laplacian < -0.1 * value) & (np.linalg.norm(gradient, axis=1) < -0.8 * laplacian)
     near |= (laplacian < 0) & (np.linalg.norm(gradient, axis=1) < -0.4 * laplacian)
     voxels, value, gradient = voxels[near], value[near], gradient[near]
-    curvatures, axes = np.linalg.eigh(hessian[near].astype(float))
-    across = np.minimum(curvatures[:, :2], -1e-9)
-    # One Newton step to the ridge, in the plane across the tube.
-    slopes = np.einsum("nij,ni->nj", axes[:, :, :2], gradient)
-    offset = np.einsum("nij,nj->ni", axes[:, :, :2], -slopes / across)
+    hessian = hessian[near].astype(float)
+    across, direction = _tube_frames(hessian)
+    across = np.minimum(across, -1e-9)
+    # One Newton step to the ridge, in the plane across the tube, where H⁻¹ = (trace - H) / det.
+    slope = gradient - direction * (direction * gradient).sum(axis=1, keepdims=True)
+    offset = np.einsum("nij,nj->ni", hessian, slope) - across.sum(axis=1)[:, None] * slope
+    offset /= across.prod(axis=1)[:, None]
     response = -(scale**2) * across.sum(axis=1)
     squared_ratio = _squared_radius_ratio(response / value)
     keep = (
@@ -128,8 +130,27 @@ def _ridge_points_at_scale(
     )
     radius_mm = np.sqrt(np.maximum(squared_ratio, 1.0)) * scale * level.spacing_mm
     inside = np.where(finest, 1.0, value / -np.expm1(-squared_ratio / 2))
-    rows = [level.to_points(voxels + offset), radius_mm, axes[:, ::-1, 2], response, inside]
+    rows = [level.to_points(voxels + offset), radius_mm, direction[:, ::-1], response, inside]
     return np.column_stack(rows)[keep]
+
+
+def _tube_frames(hessian: Array) -> tuple[Array, Array]:
+    """The two lowest eigenvalues (n, 2), and the unit eigenvector (n, 3) of the highest.
+
+    By Cardano's formula, which is several times faster than LAPACK on matrices this small.
+    """
+    mean = np.trace(hessian, axis1=1, axis2=2) / 3
+    (a, b, c), (_, d, e), (_, _, f) = hessian.transpose(1, 2, 0) - mean * np.eye(3)[..., None]
+    size = np.sqrt((a * a + d * d + f * f) / 6 + (b * b + c * c + e * e) / 3) + 1e-30
+    determinant = a * (d * f - e * e) - b * (b * f - c * e) + c * (b * e - c * d)
+    angle = np.arccos((determinant / (2 * size**3)).clip(-1, 1)) / 3
+    low, middle, high = 2 * size * np.cos(angle + 2 * np.pi / 3 * np.array([[1], [2], [0]]))
+    a, d, f = a - high, d - high, f - high
+    xy, xz, yz = c * e - b * f, b * e - c * d, b * c - a * e
+    # Each row of this adjugate is a multiple of the eigenvector. The largest is the most exact.
+    rows = np.array([[d * f - e * e, xy, xz], [xy, a * f - c * c, yz], [xz, yz, a * d - b * b]])
+    axis = rows[np.abs(np.diagonal(rows)).argmax(axis=1), :, np.arange(len(mean))] + 1e-100
+    return (mean + np.array([low, middle])).T, axis / np.linalg.norm(axis, axis=1, keepdims=True)
 
 
 def _squared_radius_ratio(response_over_value: Array) -> Array:

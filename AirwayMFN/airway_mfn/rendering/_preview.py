@@ -7,7 +7,8 @@ from scipy.spatial import KDTree
 
 from airway_mfn._notice import NOTICE
 from airway_mfn.anatomy._outcome import Outcome
-from airway_mfn.geometry._volume import Array, Volume, cropped_mask, resample
+from airway_mfn.geometry._samplers import voxel_sampler
+from airway_mfn.geometry._volume import Array, Volume, patient_points, true_voxels
 from airway_mfn.tree._branches import Tree, all_points
 
 _HEIGHT = 900
@@ -31,9 +32,7 @@ _GENERATION_COLOURS = np.array(
 def draw_preview(outcome: Outcome) -> Image.Image:
     backdrop, tree = outcome.candidates.backdrop, outcome.tree
     grid = backdrop.grid(outcome.candidates.spacing_mm)
-    high = grid.to_points(np.array(grid.values.shape) - 1)
-    mask = cropped_mask(outcome.voxels, outcome.frame)
-    lumen = resample(mask, grid.origin_mm, high, grid.spacing_mm, outside=0).values > 0.4
+    lumen = _lumen_on(grid, outcome)
     slices = [
         _outlined(grey, lumen[z]) for grey, z in zip(backdrop.slices, backdrop.levels, strict=True)
     ]
@@ -60,6 +59,21 @@ def draw_preview(outcome: Outcome) -> Image.Image:
     pen.text((8, _HEIGHT + _MARGIN + 7), caption + NOTICE, font=font)
     _label_segments(pen, grid, tree)
     return page
+
+
+def _lumen_on(grid: Volume, outcome: Outcome) -> Array:
+    """Interpolated only within the lumen's own voxels, which are few."""
+    frame, voxels = outcome.frame, outcome.voxels
+    parts = np.ceil(np.array(frame.GetSpacing()[::-1]) / grid.spacing_mm * 1.2).astype(int)
+    lumen = np.zeros(grid.shape, bool)
+    for part in np.ndindex(*parts):
+        lumen[
+            grid.nearest_voxels(patient_points(frame, voxels + np.add(part, 0.5) / parts - 0.5))
+        ] = 1
+    near = true_voxels(lumen)
+    inside = voxel_sampler(frame, voxels, np.ones(len(voxels)))
+    lumen[tuple(near.T)] = inside(grid.to_points(near)) > 0.4
+    return lumen
 
 
 def _label_segments(pen: ImageDraw.ImageDraw, grid: Volume, tree: Tree) -> None:

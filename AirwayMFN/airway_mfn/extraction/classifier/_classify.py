@@ -14,7 +14,7 @@ from airway_mfn.extraction.chest._chest import Chest
 from airway_mfn.extraction.classifier._cells import CELL, classify_cells
 from airway_mfn.extraction.classifier._network import VoxelClassifier
 from airway_mfn.geometry._sparse import SparseVolume
-from airway_mfn.geometry._volume import Array, Volume, ravel, true_voxels, unravel
+from airway_mfn.geometry._volume import ALL_NEIGHBOURS, Array, Volume, ravel, true_voxels, unravel
 
 # Below every threshold in use.
 NEGLIGIBLE = 0.004
@@ -22,9 +22,8 @@ NEGLIGIBLE = 0.004
 # What is this probable may go on, or have more airway behind a gap.
 _WORTH_FOLLOWING = 0.1
 _MOST_ROUNDS = 8
+_BEYOND_LUNG_CELLS = 4
 _CELLS_AT_ONCE = 5000
-# Cells within about 11 mm.
-_NEARBY = np.linalg.norm(np.indices((5, 5, 5)) - 2, axis=0) < 2.5
 
 
 def classify_voxels(
@@ -38,10 +37,12 @@ def classify_voxels(
     seeds = _coarse_pass(hu.values, region, network)
     for axis in chest.trachea_candidates:
         seeds[tuple(index // CELL for index in hu.nearest_voxels(axis))] = True
+    # An airway is followed out of aerated lung, as into a mass, but not as far as the skin.
+    region = ndimage.binary_dilation(region, iterations=_BEYOND_LUNG_CELLS)
     voxels, values, settled = np.zeros((0, 3), np.intp), np.zeros(0), np.zeros_like(region)
     for number in range(_MOST_ROUNDS):
         progress("Classifying voxels", 1 - 0.8 / 4**number)
-        active = ndimage.binary_dilation(seeds, _NEARBY)
+        active = ndimage.binary_dilation(seeds, ALL_NEIGHBOURS)
         renewed = active & region & ~settled
         more = _noticed(hu.values, active, renewed, network)
         stay = ~renewed[tuple(voxels.T // CELL)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from airway_mfn.geometry._sparse import SparseVolume
-from airway_mfn.geometry._spheres import BAND_MM, draw_spheres, nearest_sphere
+from airway_mfn.geometry._spheres import BAND_MM, clearance_mm, draw_spheres
 from airway_mfn.geometry._volume import Array, Grid
 
 # The loss favours centerlines, which fattens thin branches; the wall lies above one half.
@@ -31,13 +31,10 @@ def draw_refined(boundary: SparseVolume, kept: Array, doubted: Array) -> SparseV
 
     Both are rows of (x, y, z, radius). Doubted spheres inside the kept ones do not count.
     """
-    doubted = doubted[_clearance(doubted[:, :3], kept) > _INSIDE_MM]
+    doubted = doubted[clearance_mm(doubted[:, :3], kept, _INSIDE_MM) > _INSIDE_MM]
     points = boundary.points_mm
-    clearance = _clearance(points, kept)
+    clearance = clearance_mm(points, kept, _INSIDE_MM)
     contested = np.flatnonzero((clearance > _INSIDE_MM) & (clearance < BAND_MM))
-    clearance[contested[_clearance(points[contested], doubted) < clearance[contested]]] = np.inf
+    rival = clearance_mm(points[contested], doubted, _INSIDE_MM)
+    clearance[contested[rival < clearance[contested]]] = np.inf
     return boundary.where(clearance < BAND_MM).maximum(draw_core(boundary, kept[:, :3], kept[:, 3]))
-
-
-def _clearance(points_mm: Array, spheres: Array) -> Array:
-    return nearest_sphere(points_mm, spheres)[0]

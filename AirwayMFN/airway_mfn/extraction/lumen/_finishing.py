@@ -14,7 +14,7 @@ from airway_mfn.extraction.lumen._scan_grid import band_and_interior
 from airway_mfn.extraction.lumen._wall import Band, WallModel, lumen_marginals
 from airway_mfn.geometry._samplers import voxel_sampler
 from airway_mfn.geometry._sparse import SparseVolume
-from airway_mfn.geometry._spheres import nearest_sphere
+from airway_mfn.geometry._spheres import clearance_mm
 from airway_mfn.geometry._threads import side_by_side
 from airway_mfn.geometry._volume import Array, Sampler, patient_points
 from airway_mfn.tree._candidates import Faint
@@ -55,7 +55,7 @@ def faint_voxels(probability: SparseVolume, rough: SparseVolume, table: PointTab
     seen = probability.above(_FAINTEST)
     seen = seen.where(~np.isin(seen.flat, rough.above(0.5).flat, assume_unique=True))
     spheres = np.column_stack([table.position_mm, table.radius_mm])
-    seen = seen.where(nearest_sphere(seen.points_mm, spheres)[0] > _HALO_MM)
+    seen = seen.where(clearance_mm(seen.points_mm, spheres, _HALO_MM) > _HALO_MM)
     return Faint(seen.points_mm, seen.values)
 
 
