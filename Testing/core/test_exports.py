@@ -69,16 +69,13 @@ def test_outlets_are_flat_and_square_to_the_centerline(true_result, tmp_path):
     ends = 1 + children.count([])
     uncut = len(warnings[0].split(",")) - 1 if warnings else 0
     assert rim.max() + 1 == ends - uncut >= 0.85 * ends
-    tips = [b for b in true_result.tree.branches if not (b.id and children[b.id])]
-    centres = np.concatenate([branch.points for branch in tips])
-    tangents = np.concatenate([np.gradient(branch.points, axis=0) for branch in tips])
+    centres = all_points(true_result.tree)[0]
+    tangents = np.concatenate([np.gradient(b.points, axis=0) for b in true_result.tree.branches])
     for own in (points[rim == number] for number in range(rim.max() + 1)):
         _, spread, axes = np.linalg.svd(own - own.mean(axis=0), full_matrices=False)
-        # On a short twig the sibling's centerline can be as near as its own.
-        away = np.linalg.norm(centres - own.mean(axis=0), axis=1)
-        near = tangents[away < away.min() + 0.5]
+        tangent = tangents[np.linalg.norm(centres - own.mean(axis=0), axis=1).argmin()]
         assert spread[2] < 0.01
-        assert np.max(abs(near @ axes[2]) / np.linalg.norm(near, axis=1)) > 0.9
+        assert abs(axes[2] @ tangent) > 0.9 * np.linalg.norm(tangent)
 
 
 def test_vtk_reads_the_centerlines_with_their_radii(folder, true_result):

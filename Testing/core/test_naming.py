@@ -116,4 +116,7 @@ def test_a_real_masks_segments_lie_under_their_lobes_and_in_anatomys_order(data,
     assert [branch.name for branch in result.tree.branches[:3]].count(None) == 0
     verdicts = segment_verdicts(result.tree)
     assert all(verdicts.values())
-    assert len(verdicts) >= 17, "a doubtful name may be withheld, but seldom"
+    assert len(verdicts) == len(SEGMENT_NAMES)
+    mirrored = [replace(b, points=b.points * (1, -1, 1)) for b in result.tree.branches]
+    assert "orientation" not in " ".join(result.warnings)
+    assert "front and back" in " ".join(tree_doubts(Tree(branches=tuple(mirrored))))

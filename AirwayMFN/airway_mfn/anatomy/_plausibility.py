@@ -17,6 +17,9 @@ _SHORT_TRACHEA_MM = 20.0
 _ON_THE_SIDE_DEG = 60.0
 # The left main bronchus is usually twice as long as the right.
 _MIRRORED_RATIO = 1.4
+# In these units the two signs sum to between 0.8 and 4 on twelve patients.
+_USUAL_LEAN_DEG, _USUAL_CORRELATION, _REVERSED = 15.0, -0.3, -0.4
+_CHEST_TRACHEA_MM = 70.0
 # Of the lungs' largest section. The recesses beside the diaphragm are wide but hold no airway.
 _CUT_SHARE, _BASE_CUT_SHARE = 0.2, 0.4
 _FACES = (("bottom", "top"), ("front", "back"), ("right", "left"))
@@ -58,8 +61,9 @@ def tree_doubts(tree: Tree) -> tuple[str, ...]:
 
 def _side_doubts(tree: Tree) -> Iterator[str]:
     posture = Posture(tree)
-    points = all_points(posture.lying_straight())[0]
-    on_left = np.mean(points[len(tree.branches[0].points) - 1 :, 0] > points[0, 0])
+    points = all_points(straight := posture.lying_straight())[0]
+    below = points[len(tree.branches[0].points) - 1 :]
+    on_left = np.mean(below[:, 0] > points[0, 0])
     for side, share in (("left", on_left), ("right", 1 - on_left)):
         if share < _LEAST_SHARE_PER_SIDE:
             yield (
@@ -72,11 +76,25 @@ def _side_doubts(tree: Tree) -> Iterator[str]:
             "One lung lies in front of the other, so the scan's orientation seems wrong. "
             "Left and right may be swapped in the names."
         )
+    elif lengths and _is_back_to_front(straight.branches[0].points, below):
+        yield (
+            "The airways run forwards where they should run backwards, so the scan's orientation "
+            "seems wrong: front and back may be swapped, and then so are the names."
+        )
     elif lengths and lengths[0] > _MIRRORED_RATIO * lengths[1]:
         yield (
             "The right main bronchus is much longer than the left. Unless the anatomy is "
             "unusual, the scan's orientation is wrong, and so are the names."
         )
+
+
+def _is_back_to_front(trachea: Array, below: Array) -> bool:
+    """The trachea descends towards the spine, and the lungs reach lowest at the back."""
+    _, back, up = trachea[-1] - trachea[trachea[:, 2] < trachea[-1, 2] + _CHEST_TRACHEA_MM][0]
+    y, z = (below - below.mean(axis=0))[:, 1:].T
+    correlation = y @ z / (np.linalg.norm(y) * np.linalg.norm(z) + 1e-9)
+    lean = np.degrees(np.arctan2(back, abs(up))) / _USUAL_LEAN_DEG
+    return bool(lean + correlation / _USUAL_CORRELATION < _REVERSED)
 
 
 def _closed_spans(tree: Tree) -> Iterator[str]:

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from airway_mfn.geometry._polylines import along_polyline, arc_lengths
 from airway_mfn.geometry._volume import Array
 from airway_mfn.meshing._surface import Mesh, largest_shell
-from airway_mfn.tree._branches import Tree, children_of
+from airway_mfn.tree._branches import Tree, all_points, children_of
 
 # How far back from an end to cut, in its radii plus a millimetre. Later ones are for when a
 # nearer plane also takes in a neighbouring branch, or misses a ragged end.
@@ -18,7 +18,8 @@ _OFF_PLANE_MM = 1e-3
 def with_open_outlets(mesh: Mesh, tree: Tree) -> tuple[Mesh, list[int]]:
     """The cut mesh, and the branches whose end no plane could cut off cleanly."""
     children, index = children_of(tree), KDTree(mesh.vertices_mm)
-    count = len(mesh.vertices_mm)
+    count, centerlines = len(mesh.vertices_mm), KDTree(all_points(tree)[0])
+    owners = np.concatenate([np.full(len(b.points), b.id) for b in tree.branches])
     links = csr_matrix((np.ones(len(mesh.edges)), tuple(mesh.edges.T)), shape=(count, count))
     ends = [(0, tree.branches[0].points, tree.branches[0].radii_mm)]
     ends += [(b.id, b.points[::-1], b.radii_mm[::-1]) for b in tree.branches if not children[b.id]]
@@ -34,7 +35,11 @@ def with_open_outlets(mesh: Mesh, tree: Tree) -> tuple[Mesh, list[int]]:
             normal = (outer - inner) / max(float(np.linalg.norm(outer - inner)), 1e-9)
             near = np.array(index.query_ball_point(centre, setback + 2.5 * size + 3), np.intp)
             cap = _cap(mesh, links, near, centre, normal, points[0], size)
-            if cap is not None and not claimed[links[cap].indices].any():
+            if cap is None or claimed[around := links[cap].indices].any():
+                continue
+            # Too near the fork, the plane opens a neighbour's wall along with this end.
+            middle = mesh.vertices_mm[np.setdiff1d(around, cap)].mean(axis=0)
+            if owners[centerlines.query(middle)[1]] == branch:
                 planes[cap], claimed[cap] = (*normal, normal @ centre), True
                 break
         else:

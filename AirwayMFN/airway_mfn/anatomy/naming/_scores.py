@@ -34,11 +34,12 @@ _USERS_WORD = 60.0
 
 @dataclass(frozen=True)
 class Subtrees:
-    """For each branch: its own length and start, its subtree's length, middle and side,
+    """For each branch: its own length, radius and start, its subtree's length, middle and side,
     and the users' names in it."""
 
     length_mm: Array
     own_length_mm: Array
+    radius_mm: Array
     start_mm: Array
     middle_mm: Array
     leftward: Array
@@ -57,7 +58,8 @@ def describe_subtrees(tree: Tree, given: Mapping[int, str]) -> Subtrees:
     # From the midline: with one lung the first fork is no carina, and lies off to one side.
     leftward = np.tanh((middle[:, 0] - trachea[: len(trachea) // 2 + 1, 0].mean()) / 20)
     starts = np.array([branch.points[0] for branch in tree.branches])
-    return Subtrees(length, own, starts, middle, leftward, below, given)
+    radii = np.array([b.radii_mm[len(b.radii_mm) // 2 :].mean() for b in tree.branches])
+    return Subtrees(length, own, radii, starts, middle, leftward, below, given)
 
 
 def set_scores(subtrees: Subtrees, name: str, branches: list[int], taken: Collection[str]) -> Array:
@@ -73,6 +75,8 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], taken: Collec
     scores += _COVER_WEIGHT * np.outer(own_share, states > 0)
     scores[0] = 0
     share = subtrees.length_mm[branches] / subtrees.length_mm[branches[0]]
+    # By Murray's law a bronchus's width tells its share too, however little of its tree is seen.
+    flow = np.minimum(subtrees.radius_mm[branches] / subtrees.radius_mm[branches[0]], 1) ** 3
     middle, origin = subtrees.middle_mm[branches], subtrees.start_mm[branches[0]]
     if name != "Trachea" and branches[0] == 0 and len(subtrees.start_mm) > 1:
         # With one lung, the trachea runs on into the main bronchus.
@@ -94,7 +98,7 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], taken: Collec
         ]
         scores[:, 1 << number] = (
             fit
-            - _SHARE_WEIGHT * np.log(share / part.share) ** 2
+            - _SHARE_WEIGHT * np.log(np.sqrt(share * flow) / part.share) ** 2
             + _COVER_WEIGHT * share
             + _USERS_WORD * (np.array(vouched) - 0.5 * (part.name in taken))
         )
