@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -36,8 +37,9 @@ from airway_mfn.extraction.chest._tissue_classes import label_tissues
 from airway_mfn.geometry._threads import using_threads
 from airway_mfn.geometry._volume import image_on
 from airway_mfn.io._model_source import SHIPPED_MODEL, model_at, model_digest
-from airway_mfn.io._staging import check_writable, staged_folder
-from airway_mfn.io.reading._images import ImageSource, read_mask, read_volume
+from airway_mfn.io._staging import check_writable
+from airway_mfn.io.reading._images import ImageSource, read_scan, read_volume
+from airway_mfn.io.reading._masks import read_airways, read_mask
 from airway_mfn.io.results._migration import matched_to
 from airway_mfn.io.results._provenance import (
     TARGETS,
@@ -45,11 +47,10 @@ from airway_mfn.io.results._provenance import (
     corrections_in,
     result_provenance,
 )
-from airway_mfn.io.results._result_files import write_image
-from airway_mfn.io.results._saving import write_result
-from airway_mfn.io.results._stored_result import read_candidates, read_document
+from airway_mfn.io.results._stored_result import is_of_this_scan, read_candidates, read_document
 from airway_mfn.simulation._chest import simulate_chest
 from airway_mfn.simulation._cohort import write_cohort
+from airway_mfn.tree._candidates import Candidates
 
 _PathLike = str | os.PathLike[str]
 
@@ -75,7 +76,7 @@ def extract(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Extraction:
-    """Extract the airway tree from a chest CT: a volume file, a DICOM folder or an image.
+    """Extract the airway tree from a chest CT: a volume file, DICOM files or an image.
 
     `trachea` is a point in it, in LPS millimetres, for when it is not found unaided. `progress`
     is called with a stage's name and the share of that stage done. `corrections_from` is an earlier
@@ -96,32 +97,50 @@ def extract(
             "wall": wall,
         }
     )
-    earlier = (
-        {} if corrections_from is None else read_document(Path(corrections_from))["provenance"]
-    )
+    earlier = None if corrections_from is None else read_document(Path(corrections_from))
     model_path = SHIPPED_MODEL if model is None else Path(model)
     digest = model_digest(model_path)
     with using_threads(threads), ThreadPoolExecutor(1) as background:
         # Loading torch takes as long as the work that does not need it.
         background.submit(import_module, "torch")
-        image = read_volume(scan, series)
-        pipeline = Pipeline(image, model_at(model_path), device, progress or silent)
+        reading = read_scan(scan, series)
+        pipeline = Pipeline(reading.image, model_at(model_path), device, progress or silent)
         pipeline.chest(settings)
 
     from airway_mfn.extraction.classifier._device import computing_on
 
     with computing_on(device, threads):
-        candidates = pipeline.run(settings)
+        candidates = _warning_of(pipeline.run(settings), reading.warnings)
     provenance = result_provenance(digest, pipeline.model().able_settings(settings), candidates)
-    return new_extraction(candidates, provenance, corrections_in(earlier))
+    if earlier is None:
+        return new_extraction(candidates, provenance)
+    if not is_of_this_scan(earlier, candidates):
+        raise InputError(
+            f"the tree in {corrections_from} lies elsewhere than this scan's, so it is another "
+            "patient's or another breath's. Leave out --corrections-from."
+        )
+    return new_extraction(candidates, provenance, corrections_in(earlier["provenance"]))
+
+
+def _warning_of(candidates: Candidates, warnings: Sequence[str]) -> Candidates:
+    return replace(candidates, scan_warnings=(*warnings, *candidates.scan_warnings))
 
 
 def analyze(
-    mask: ImageSource, *, ct: ImageSource | None = None, series: str | None = None
+    mask: ImageSource,
+    *,
+    ct: ImageSource | None = None,
+    series: str | None = None,
+    label: int | str | None = None,
 ) -> Extraction:
-    """The tree, names and measurements of an existing mask. Walls need the `ct`, on any grid."""
-    candidates = analyse_mask(read_mask(mask), None if ct is None else read_volume(ct, series))
-    return new_extraction(candidates, analysis_provenance())
+    """The tree, names and measurements of an existing mask. Walls need the `ct`, on any grid.
+
+    Among several labels, `label` is the airways' value or name, several with commas, or "all".
+    """
+    airways, scan = read_airways(mask, label), None if ct is None else read_scan(ct, series)
+    candidates = analyse_mask(airways.image, scan.image if scan else None)
+    warnings = dict.fromkeys(airways.warnings + (scan.warnings if scan else ()))
+    return new_extraction(_warning_of(candidates, list(warnings)), analysis_provenance())
 
 
 def load(folder: _PathLike) -> Extraction:
@@ -182,7 +201,7 @@ def train(
     model's provenance: say there where the data and labels came from. `start_from` is a model
     to fine-tune, or "shipped"; that model labels the scans in the folder `unlabelled`.
     """
-    from airway_mfn.extraction.classifier._device import computing_on
+    from airway_mfn.extraction.classifier._device import computing_on, training_device
     from airway_mfn.io._model_file import read_model
     from airway_mfn.training._train import TrainingData, check_model_path, train_model
     from airway_mfn.training.labels._augmentation import check_cases
@@ -198,7 +217,8 @@ def train(
         read_model(start)
     check_model_path(Path(output))
     report = progress or silent
-    with computing_on(device, threads) as chosen:
+    with computing_on(device, threads):
+        chosen = training_device(device, report)
         unsure_folder = None if unsure is None else Path(unsure)
         cases = load_cases(Path(scans), Path(masks), unsure_folder, exclude, report)
         others = {} if unlabelled is None else load_scans(Path(unlabelled))
@@ -230,13 +250,14 @@ def crossval(
     of multiprocessing, a script must then call this under `if __name__ == "__main__"`.
     """
     from airway_mfn.evaluation.crossval._experiment import AUGMENTED, Experiment, cross_validate
-    from airway_mfn.extraction.classifier._device import computing_on
+    from airway_mfn.extraction.classifier._device import computing_on, training_device
     from airway_mfn.training.labels._cases import load_cases
 
     plan = TrainingPlan(steps, mfn_steps, seed, note, AUGMENTED)
     experiment, report = Experiment(plan, folds, tuple(variants), jobs), progress or silent
     check_writable(Path(folder))
-    with computing_on(device, threads) as chosen:
+    with computing_on(device, threads):
+        chosen = training_device(device, report)
         unsure_folder = None if unsure is None else Path(unsure)
         cases = load_cases(Path(scans), Path(masks), unsure_folder, (), report)
         cross_validate(cases, experiment, Path(folder), chosen, report)
@@ -281,8 +302,6 @@ def demo(
     result = extract(chest.scan, progress=report)
     report("Scoring and writing", 0.0)
     scores = evaluate(result.mask, chest.truth, tolerance_mm=1.0)
-    with staged_folder(Path(folder)) as staging:
-        write_result(staging, result._outcome, result.provenance)
-        write_image(staging / "simulated-ct.nii.gz", chest.scan)
-        write_image(staging / "simulated-truth.nii.gz", chest.truth)
+    images = {"simulated-ct.nii.gz": chest.scan, "simulated-truth.nii.gz": chest.truth}
+    result = replace(result, warnings=result.warnings + result._save(Path(folder), images))
     return result, scores

@@ -1,8 +1,10 @@
 """The result of an extraction or an analysis, and what a user can do with it."""
 
+import hashlib
+import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +15,8 @@ from airway_mfn._errors import InputError
 from airway_mfn._settings import Split
 from airway_mfn.anatomy._outcome import Outcome, resolve
 from airway_mfn.geometry._volume import checked_point
-from airway_mfn.io._staging import staged_folder
 from airway_mfn.io.results._exports import write_exports
+from airway_mfn.io.results._keeping import result_files
 from airway_mfn.io.results._provenance import (
     Provenance,
     corrections_in,
@@ -22,8 +24,9 @@ from airway_mfn.io.results._provenance import (
     sensitivity_in,
     with_corrections,
 )
-from airway_mfn.io.results._result_files import measurements_of
+from airway_mfn.io.results._result_files import measurements_of, write_image
 from airway_mfn.io.results._saving import write_result
+from airway_mfn.io.results._stored_result import read_document
 from airway_mfn.planning._routes import Route, plan_route
 from airway_mfn.tree._branches import Tree
 from airway_mfn.tree._candidates import Candidates
@@ -50,6 +53,8 @@ class Extraction:
     provenance: dict[str, Any]
     _outcome: Outcome = field(repr=False)
     _corrections: Located = field(repr=False)
+    # The corrections of each result that this one was made from, some perhaps undone since.
+    _history: tuple[list[Any], ...] = field(default=(), repr=False)
 
     @cached_property
     def mask(self) -> sitk.Image:
@@ -64,10 +69,13 @@ class Extraction:
     def summary(self) -> dict[str, Any]:
         return self._outcome.summary
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the result's files into `folder`: all of them, or on failure none."""
-        with staged_folder(Path(folder)) as staging:
-            write_result(staging, self._outcome, self.provenance)
+    def save(self, folder: str | os.PathLike[str]) -> tuple[str, ...]:
+        """Write the result's files into `folder`: all of them, or on failure none.
+
+        What the user made there, and exports of another tree, move to a subfolder. The sentences
+        that it returns say so.
+        """
+        return self._save(Path(folder))
 
     def export(
         self,
@@ -77,14 +85,12 @@ class Extraction:
         split: Split | None = None,
     ) -> tuple[str, ...]:
         """Write a surface, polydata and a report into `folder`, and return warnings about them."""
-        with staged_folder(Path(folder)) as staging:
-            return write_exports(
-                staging,
-                self._outcome,
-                self.provenance,
-                open_outlets=open_outlets,
-                split=split,
+        notes: list[str] = []
+        with result_files(Path(folder), self._tree_id, notes) as staging:
+            notes += write_exports(
+                staging, self._outcome, self.provenance, open_outlets=open_outlets, split=split
             )
+        return tuple(notes)
 
     def route(self, target: Sequence[float]) -> Route:
         return plan_route(self.tree, checked_point(target, "target"), self._outcome.scale)
@@ -96,9 +102,8 @@ class Extraction:
                 "this result has no beliefs to prune by: it was not made with belief propagation"
             )
         settings = {**self.provenance["settings"], "sensitivity": float(sensitivity)}
-        return _resolved(
-            self._candidates, {**self.provenance, "settings": settings}, self._corrections
-        )
+        provenance = {**self.provenance, "settings": settings}
+        return self._followed_by(_resolved(self._candidates, provenance, self._corrections))
 
     def not_airway(self, point: Sequence[float]) -> "Extraction":
         """Without the branch at this point, and all below it."""
@@ -116,11 +121,39 @@ class Extraction:
         """Without the last correction."""
         if not self._corrections:
             raise InputError("there is no correction to undo")
-        return _resolved(self._candidates, self.provenance, self._corrections[:-1])
+        return self._followed_by(
+            _resolved(self._candidates, self.provenance, self._corrections[:-1])
+        )
 
     @property
     def _candidates(self) -> Candidates:
         return self._outcome.candidates
+
+    @cached_property
+    def _tree_id(self) -> str:
+        shown = [[b.name, b.points.round(3).tolist()] for b in self.tree.branches]
+        return hashlib.sha256(json.dumps([shown, len(self._outcome.voxels)]).encode()).hexdigest()
+
+    def _save(
+        self, folder: Path, images: Mapping[str, sitk.Image] | None = None
+    ) -> tuple[str, ...]:
+        def replaces_work() -> bool:
+            try:
+                stored = read_document(folder)["provenance"].get("corrections", [])
+            except InputError:
+                return False
+            own = self.provenance["corrections"]
+            return stored != own[: len(stored)] and stored not in self._history
+
+        notes: list[str] = []
+        with result_files(folder, self._tree_id, notes, replaces_work=replaces_work) as staging:
+            write_result(staging, self._outcome, self.provenance)
+            for name, image in (images or {}).items():
+                write_image(staging / name, image)
+        return tuple(notes)
+
+    def _followed_by(self, later: "Extraction") -> "Extraction":
+        return replace(later, _history=(*self._history, self.provenance["corrections"]))
 
     def _renamed(self, branch: int, name: str) -> "Extraction":
         sensitivity = sensitivity_in(self.provenance)
@@ -132,7 +165,8 @@ class Extraction:
 
     def _with(self, new: Correction) -> "Extraction":
         candidates, target = locate(self._candidates, self._corrections, new)
-        return _resolved(candidates, self.provenance, [*self._corrections, (new, target)])
+        corrections = [*self._corrections, (new, target)]
+        return self._followed_by(_resolved(candidates, self.provenance, corrections))
 
 
 def extraction_of(candidates: Candidates, provenance: Provenance) -> Extraction:

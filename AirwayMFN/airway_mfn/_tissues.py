@@ -6,7 +6,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from airway_mfn.io._staging import staged_folder
+from airway_mfn.io.results._keeping import result_files
 from airway_mfn.io.results._slicer_files import tissue_segments, write_segmentation
 
 
@@ -17,9 +17,11 @@ class Tissues:
     labels: sitk.Image = field(repr=False)
     names: tuple[str, ...]
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write `tissues.seg.nrrd` into `folder`."""
-        with staged_folder(Path(folder)) as staging:
+    def save(self, folder: str | os.PathLike[str]) -> tuple[str, ...]:
+        """Write `tissues.seg.nrrd` into `folder`. An edited one moves to a subfolder, as said."""
+        notes: list[str] = []
+        with result_files(Path(folder), "", notes) as staging:
             write_segmentation(
                 staging / "tissues.seg.nrrd", self.labels, tissue_segments(self.names)
             )
+        return tuple(notes)

@@ -137,7 +137,7 @@ def test_a_cluster_finishes_when_one_of_two_workers_is_killed(scans, tmp_path):
 )
 def test_a_list_is_read_however_the_spreadsheet_saved_it(text, tmp_path):
     (tmp_path / "list.csv").write_bytes(text.encode())
-    entries = list_scans(tmp_path / "list.csv", Path("out"))
+    entries = list_scans(tmp_path / "list.csv", Path("out"), print)
     assert [(e.name, e.path) for e in entries] == [
         ("one", tmp_path / "one.nii"),
         ("two b", tmp_path / "sub/two b.NRRD"),
@@ -147,7 +147,7 @@ def test_a_list_is_read_however_the_spreadsheet_saved_it(text, tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"a/ct.nii\nb/CT.nii", "both be named"),
+        (b"a/ct.nii\na/CT.nrrd", "both be named"),
         (b"who,where\nx,a.nii", "call one of them path"),
         (b"scan,file\na,b", "could be the path"),
         (b"name,path\nx,", "no path for x"),
@@ -159,12 +159,14 @@ def test_a_list_is_read_however_the_spreadsheet_saved_it(text, tmp_path):
 def test_an_ambiguous_list_names_the_cause(content, cause, tmp_path):
     (tmp_path / "list.csv").write_bytes(content)
     with pytest.raises(InputError, match=cause):
-        list_scans(tmp_path / "list.csv", Path("out"))
+        list_scans(tmp_path / "list.csv", Path("out"), print)
 
 
 def test_a_name_cannot_lead_out_of_the_results_folder(tmp_path):
     (tmp_path / "list.csv").write_text("name,path\n../up,a.nii\n..,b.nii")
-    assert [entry.folder_name for entry in list_scans(tmp_path / "list.csv", Path("out"))] == [
+    assert [
+        entry.folder_name for entry in list_scans(tmp_path / "list.csv", Path("out"), print)
+    ] == [
         "_._up",
         "__",
     ]

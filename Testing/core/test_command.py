@@ -23,6 +23,7 @@ RESULT_FILES = {
     "preview.png",
     "summary.csv",
     "tree.json",
+    "written.json",
 }
 
 
@@ -89,7 +90,7 @@ def test_evaluate_prints_the_contracts_keys(folder, capsys):
 def test_the_demo_ends_in_a_picture_of_a_good_tree(tmp_path, capsys):
     assert main(["demo", "-o", str(tmp_path)]) == 0
     simulated = {"simulated-ct.nii.gz", "simulated-truth.nii.gz"}
-    assert {path.name for path in tmp_path.iterdir()} == RESULT_FILES | simulated
+    assert {path.name for path in tmp_path.glob("[!.]*")} == RESULT_FILES | simulated
     assert str(tmp_path / "preview.png") in capsys.readouterr().out
     truth = sitk.ReadImage(tmp_path / "simulated-truth.nii.gz")
     assert dice(sitk.ReadImage(tmp_path / "mask.nii.gz"), truth) > 0.85
@@ -181,7 +182,7 @@ def test_bad_input_gets_one_error_and_writes_nothing(kind, cause, scan_file, tmp
         (["--device", "cuda:99"], "no device"),
         (["--trachea", "nan", "0", "0"], "finite"),
         (["--sensitivity", "2"], "sensitivity must be"),
-        (["--series", "2"], "only in a DICOM folder"),
+        (["--series", "2"], "only among DICOM files"),
         (["--corrections-from", "absent"], "not a result folder"),
         (["--model", "absent.npz"], "no model file"),
     ],

@@ -1,5 +1,10 @@
 """Scans as users save them."""
 
+import os
+import struct
+import sys
+import tempfile
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -8,11 +13,12 @@ from scipy.spatial.transform import Rotation
 import airway_mfn
 from airway_mfn import InputError
 from airway_mfn.geometry._volume import continuous_indices, patient_points
-from airway_mfn.io.reading._images import read_volume
+from airway_mfn.io.reading._images import read_scan, read_volume
+from airway_mfn.io.results._result_files import write_image
 from shapes import dice, image_like, working_scan
 
 
-def write_series(folder, heights, number=3, shear=0, compressor=""):
+def write_series(folder, heights, number=3, compressor=""):
     writer = sitk.ImageFileWriter()
     writer.KeepOriginalImageUIDOn()
     writer.SetImageIO("GDCMImageIO")
@@ -26,7 +32,7 @@ def write_series(folder, heights, number=3, shear=0, compressor=""):
             "0010|0010": "Doe^Jane",
             "0020|000e": f"1.2.{number}",
             "0020|0011": str(number),
-            "0020|0032": f"0\\{shear * height}\\{height}",
+            "0020|0032": f"0\\0\\{height}",
             "0020|0037": "1\\0\\0\\0\\1\\0",
         }.items():
             image.SetMetaData(tag, value)
@@ -60,19 +66,6 @@ def test_one_file_of_many_frames_is_a_volume(tmp_path):
     volume = read_volume(tmp_path)
     assert np.array_equal(sitk.GetArrayFromImage(volume), values)
     assert (*volume.GetSpacing(), *volume.GetOrigin()) == pytest.approx((0.7, 0.7, 2, 5, 6, 7))
-
-
-@pytest.mark.parametrize(
-    ("heights", "shear", "cause"),
-    [
-        ([0, 2, 4, 10, 12], 0, "missing or unevenly spaced"),
-        ([0, 2, 4, 6, 8], 0.25, "tilted gantry"),
-    ],
-)
-def test_an_irregular_stack_is_named_and_never_distorted(heights, shear, cause, tmp_path):
-    write_series(tmp_path, heights, shear=shear)
-    with pytest.raises(InputError, match=cause):
-        read_volume(tmp_path)
 
 
 def test_several_series_are_listed_and_one_can_be_chosen(tmp_path):
@@ -130,3 +123,96 @@ def test_points_and_indices_round_trip_and_agree_with_itk(seed):
     point = patient_points(image, index)
     np.testing.assert_allclose(point, image.TransformContinuousIndexToPhysicalPoint(index[::-1]))
     np.testing.assert_allclose(continuous_indices(image, point), index)
+
+
+def ramp():
+    return sitk.GetImageFromArray(np.arange(12 * 14 * 16, dtype=np.int16).reshape(12, 14, 16))
+
+
+def assert_is_the_ramp(image):
+    assert np.array_equal(*map(sitk.GetArrayFromImage, (image, ramp())))
+
+
+@pytest.mark.parametrize(("own", "twin"), [("a.nii.gz", "a.nii"), ("a.nii", "a.nii.gz")])
+def test_a_file_is_read_with_its_own_voxels_and_not_its_twins(own, twin, tmp_path):
+    sitk.WriteImage(ramp(), tmp_path / own)
+    sitk.WriteImage(ramp() * 0, tmp_path / twin)
+    assert_is_the_ramp(read_volume(tmp_path / own))
+
+
+@pytest.mark.parametrize("suffix", ["mha", "nii.gz", "nrrd", "hdr"])
+def test_a_suffix_in_capitals_is_known(suffix, tmp_path):
+    sitk.WriteImage(ramp(), tmp_path / f"a.{suffix}")
+    for path in list(tmp_path.iterdir()):
+        path.rename(path.with_name(path.name.upper()))
+    assert_is_the_ramp(read_volume(tmp_path / f"A.{suffix.upper()}"))
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("a.hdr", "a.img"), ("a.img", "a.img"), ("a.mhd", "a.raw"), ("a.nhdr", "a.raw")],
+)
+def test_a_pair_is_read_whole_or_refused(name, data, tmp_path):
+    sitk.WriteImage(ramp(), tmp_path / name)
+    assert_is_the_ramp(read_volume(tmp_path / name))
+    (tmp_path / data).write_bytes((tmp_path / data).read_bytes()[:-500])
+    with pytest.raises(InputError, match="cannot read"):
+        read_volume(tmp_path / name)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.mhd", "dicom"])
+def test_folders_whose_names_are_not_utf_8_work(name, tmp_path, monkeypatch):
+    (plain := tmp_path / "plain").mkdir()
+    if name == "dicom":
+        write_series(plain / name, range(12))
+    else:
+        sitk.WriteImage(ramp(), plain / name)
+    folder = plain.rename(tmp_path / os.fsdecode(b"M\xfcller"))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    image = read_volume(folder / name)
+    write_image(folder / "copy.nii.gz", image)
+    assert read_volume(folder / "copy.nii.gz").GetDepth() == image.GetDepth() == 12
+
+
+def sheared_file(path, shear):
+    """The ramp, with each slice `shear` further back than the last."""
+    if path.suffix == ".nrrd":
+        image, length = ramp(), np.hypot(1, shear)
+        image.SetSpacing((1, 1, length))
+        image.SetDirection((1, 0, 0, 0, 1, shear / length, 0, 0, 1 / length))
+        sitk.WriteImage(image, path)
+    else:
+        sitk.WriteImage(ramp(), path)
+        content = bytearray(path.read_bytes())
+        # No qform, and the third entry of srow_y, which is in RAS.
+        struct.pack_into("<h", content, 252, 0)
+        struct.pack_into("<f", content, 304, -shear)
+        path.write_bytes(content)
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.nrrd", "a.nii"])
+def test_a_sheared_volume_is_squared_with_each_value_in_its_place(name, tmp_path):
+    image, warnings = vars(read_scan(sheared_file(tmp_path / name, 1.0))).values()
+    assert image.GetDirection() == pytest.approx(np.eye(3).ravel())
+    for i, j, k in ((0, 0, 0), (3, 13, 11), (15, 2, 7)):
+        assert image[image.TransformPhysicalPointToIndex((i, j + k, k))] == ramp()[i, j, k]
+    assert "sheared by 45.0" in warnings[0]
+    barely = read_scan(sheared_file(tmp_path / name, 0.001))
+    assert_is_the_ramp(barely.image)
+    assert barely.warnings == ()
+
+
+def test_nifti_2_and_a_lack_of_memory_are_not_called_damage(tmp_path, monkeypatch):
+    (tmp_path / "a.nii").write_bytes((struct.pack("<i", 540) + b"n+2\0\r\n\x1a\n").ljust(999))
+    with pytest.raises(InputError, match=r"NIfTI-2.*Convert"):
+        read_volume(tmp_path / "a.nii")
+
+    def fail(_):
+        raise RuntimeError("Failed to allocate memory for image.")
+
+    sitk.WriteImage(ramp(), tmp_path / "b.nii")
+    monkeypatch.setattr(sitk.ImageFileReader, "Execute", fail)
+    with pytest.raises(InputError, match="not enough memory"):
+        read_volume(tmp_path / "b.nii")

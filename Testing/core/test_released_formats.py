@@ -104,6 +104,7 @@ def assert_opens_whole(folder, tmp_path):
             old["parent"],
             pytest.approx(old["belief"], abs=1e-3),
         )
+        assert "name_belief" not in old or branch.name == old["name"]
         np.testing.assert_allclose(branch.points, old["points"], atol=1e-3)
         np.testing.assert_allclose(branch.radii_mm, old["radii_mm"], atol=1e-3)
     result.not_airway(middle(named(result, "LMB"))).save(tmp_path)

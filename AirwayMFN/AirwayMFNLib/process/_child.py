@@ -26,7 +26,8 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            env={**os.environ, **(variables or {})},
+            # Or `python -m` would import from the current folder.
+            env={**os.environ, "PYTHONSAFEPATH": "1", **(variables or {})},
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )

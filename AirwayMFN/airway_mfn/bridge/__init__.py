@@ -29,7 +29,6 @@ from airway_mfn.geometry._polylines import along_polyline as along_polyline
 from airway_mfn.geometry._polylines import arc_lengths as arc_lengths
 from airway_mfn.geometry._polylines import evenly_spaced as evenly_spaced
 from airway_mfn.geometry._volume import Array as Array
-from airway_mfn.geometry._volume import bounding_box as bounding_box
 from airway_mfn.geometry._volume import checked_point as checked_point
 from airway_mfn.geometry._volume import image_on as image_on
 from airway_mfn.geometry._volume import index_to_patient as index_to_patient

@@ -80,7 +80,7 @@ def write_data(folder: Path, data: Data) -> None:
     folder.mkdir()
     for name in _IMAGES:
         if (image := getattr(data, name)) is not None:
-            sitk.WriteImage(image, str(folder / f"{name}.mha"))
+            _write_image(folder / f"{name}.npz", image)
     if data.nodes is not None:
         np.savez(folder / "nodes.npz", **vars(data.nodes))
     if data.candidates is not None:
@@ -92,16 +92,31 @@ def write_data(folder: Path, data: Data) -> None:
 
 def read_data(folder: Path) -> Data:
     nodes, packed = _arrays(folder / "nodes.npz"), folder / "candidates.npz"
-    paths = {name: folder / f"{name}.mha" for name in _IMAGES}
+    paths = {name: folder / f"{name}.npz" for name in _IMAGES}
     return Data(
         nodes=Nodes(**nodes) if nodes else None,
         candidates=unpack_candidates(packed.read_bytes(), "the result")
         if packed.exists()
         else None,
         facts=json.loads((folder / "facts.json").read_bytes()),
-        **{name: sitk.ReadImage(str(path)) for name, path in paths.items() if path.exists()},
+        **{name: _read_image(path) for name, path in paths.items() if path.exists()},
         **_arrays(folder / "lines.npz"),
     )
+
+
+def _write_image(path: Path, image: sitk.Image) -> None:
+    """Not by ITK, which misses a full disk, and on Windows a folder whose name is not ASCII."""
+    geometry = [*image.GetOrigin(), *image.GetSpacing(), *image.GetDirection()]
+    np.savez(path, values=sitk.GetArrayViewFromImage(image), geometry=geometry)
+
+
+def _read_image(path: Path) -> sitk.Image:
+    arrays = _arrays(path)
+    image, geometry = sitk.GetImageFromArray(arrays["values"]), arrays["geometry"].tolist()
+    image.SetOrigin(geometry[:3])
+    image.SetSpacing(geometry[3:6])
+    image.SetDirection(geometry[6:])
+    return image
 
 
 def _arrays(path: Path) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """The `airway-mfn` command."""
 
 import gc
+import io
+import os
 import signal
 import sys
 from argparse import ArgumentParser
@@ -9,7 +11,7 @@ from typing import NoReturn
 
 import SimpleITK as sitk
 
-from airway_mfn._errors import InputError
+from airway_mfn._errors import InputError, is_out_of_memory
 from airway_mfn._notice import NOTICE, VERSION
 from airway_mfn.cli._output import tell
 from airway_mfn.cli.commands import (
@@ -51,6 +53,11 @@ class _Parser(ArgumentParser):
 def run() -> None:
     # Termination unwinds as Ctrl-C does, so that half-written files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A path need not be text that the terminal can show.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # So that no Python process of ours imports a user's file from the current folder.
+    os.environ["PYTHONSAFEPATH"] = "1"
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     # Importing torch makes so many objects that looking for cycles among them takes a second.
     gc.set_threshold(200_000)
@@ -65,6 +72,11 @@ def main(arguments: Sequence[str]) -> int:
         return options.run(options) or 0
     except (InputError, OSError) as error:
         tell("error: " + " ".join(str(error).splitlines()))
+        return 2
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        tell("error: there is not enough memory. Close other programs, or crop the scan.")
         return 2
     except KeyboardInterrupt:
         tell("interrupted")

@@ -10,7 +10,9 @@ from airway_mfn._settings import DEFAULTS, RANGES, Drawing, Method, Network, Wal
 
 
 def add_series(parser: ArgumentParser) -> None:
-    parser.add_argument("--series", help="its number or UID, if a DICOM folder holds several")
+    parser.add_argument(
+        "--series", help="its number or UID, if there are several; 3:2 is acquisition 2 of series 3"
+    )
 
 
 def add_extraction_settings(parser: ArgumentParser) -> None:

@@ -26,6 +26,11 @@ class ProgressLines:
             self._told[stage] = percent, now
 
 
+def save_and_print(result: airway_mfn.Extraction, folder: Path) -> None:
+    warn(result.save(folder))
+    print_result(result, folder)
+
+
 def print_result(result: airway_mfn.Extraction, folder: Path) -> None:
     warn(result.warnings)
     print(f"{len(result.tree.branches)} branches, {result.tree.length_mm:.0f} mm. {NOTICE}")

@@ -1,18 +1,18 @@
 """Extract every scan of a cohort that has no result yet."""
 
-import hashlib
+import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from airway_mfn._errors import InputError
-from airway_mfn.cohort._listing import Entry, list_scans
-from airway_mfn.cohort._overview import write_overview
+from airway_mfn._errors import InputError, NewerFormatError
+from airway_mfn.cohort._listing import list_scans
+from airway_mfn.cohort._overview import without_identifiers, write_overview
+from airway_mfn.cohort._record import renewed_record
 from airway_mfn.cohort._running import run_locally, run_on_cluster
-from airway_mfn.io._staging import check_writable, staged_folder
-
-_FORMAT_VERSION = 1
+from airway_mfn.io._staging import check_writable, locked, staged_folder
+from airway_mfn.io.results._stored_result import read_document
 
 
 def run_batch(
@@ -29,66 +29,53 @@ def run_batch(
 
     A result's folder appears whole or not at all, so one that exists is done.
     """
-    entries = list_scans(source, folder)
+    entries = list_scans(source, folder, tell)
     check_writable(folder)
-    record = _record(folder / "batch.json", identity, entries)
+    folder.mkdir(parents=True, exist_ok=True)
     results = {entry.name: folder.absolute() / "results" / entry.folder_name for entry in entries}
-    waiting = [entry for entry in entries if not (results[entry.name] / "tree.json").exists()]
-    tasks = [
-        [
-            str(entry.path.absolute()),
-            "-o",
-            str(results[entry.name]),
-            *options,
-            *[f"--series={entry.series}"] * bool(entry.series),
+    with locked(folder, wait=False):
+        record, changed = renewed_record(folder / "batch.json", source, identity, entries)
+        for entry in entries:
+            result = results[entry.name]
+            if result.exists() and (entry in changed or _is_damaged(result)):
+                why = "its scan has changed" if entry in changed else "its result is damaged"
+                tell(f"{entry.name}: {why}. The old result is now in {_moved_aside(result)}")
+        with staged_folder(folder) as staging:
+            (staging / "batch.json").write_text(json.dumps(record), encoding="utf-8")
+        waiting = [entry for entry in entries if not results[entry.name].exists()]
+        tasks = [
+            [
+                *(str(entry.path.absolute()), "-o", str(results[entry.name]), *options),
+                *[f"--series={entry.series}"] * bool(entry.series),
+            ]
+            for entry in waiting
         ]
-        for entry in waiting
-    ]
-    ends = run_locally(tasks, jobs) if scheduler is None else run_on_cluster(tasks, scheduler)
-    with staged_folder(folder) as staging:
-        (staging / "batch.json").write_text(json.dumps(record), encoding="utf-8")
-    tell(f"{len(entries)} scans, {len(entries) - len(waiting)} of them done already")
-    failures = {}
-    for count, (number, failure) in enumerate(ends, len(entries) - len(waiting) + 1):
-        failures[name := waiting[number].name] = failure
-        tell(f"[{count}/{len(entries)}] {name}: {f'failed: {failure}' if failure else 'done'}")
-    return write_overview(folder, results, failures)
+        ends = run_locally(tasks, jobs) if scheduler is None else run_on_cluster(tasks, scheduler)
+        tell(f"{len(entries)} scans, {len(entries) - len(waiting)} of them done already")
+        failures = {}
+        for count, (number, failure) in enumerate(ends, len(entries) - len(waiting) + 1):
+            entry = waiting[number]
+            failures[entry.name] = without_identifiers(failure, entry.path, results[entry.name])
+            end = f"failed: {failure}" if failure else "done"
+            tell(f"[{count}/{len(entries)}] {entry.name}: {end}")
+        return write_overview(folder, results, failures)
 
 
-def _record(path: Path, identity: Mapping[str, Any], entries: Sequence[Entry]) -> dict[str, Any]:
-    """Earlier results are reused, so they must come from the same settings and scans."""
-    sources = {
-        e.folder_name: hashlib.sha256(repr((e.listed, e.series)).encode()).hexdigest()
-        for e in entries
-    }
-    record: dict[str, Any] = {
-        "format_version": _FORMAT_VERSION,
-        "settings": identity,
-        "sources": sources,
-    }
-    if not path.exists():
-        return record
+def _is_damaged(result: Path) -> bool:
+    """One from a newer release is not."""
     try:
-        earlier = json.loads(path.read_bytes())
-        is_newer = earlier["format_version"] > _FORMAT_VERSION
-        done = {
-            name: sha
-            for name, sha in earlier["sources"].items()
-            if (path.parent / "results" / name).exists()
-        }
-        changed = [key for key, value in earlier["settings"].items() if identity.get(key) != value]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged") from error
-    if is_newer:
-        raise InputError(f"{path} comes from a newer release. Upgrade AirwayMFN.")
-    if done and changed:
-        raise InputError(
-            f"{path.parent} holds results made with another {changed[0]}. Repeat that, or "
-            "choose another folder."
-        )
-    if swapped := [name for name, sha in done.items() if sources.get(name, sha) != sha]:
-        raise InputError(
-            f"{path.parent} holds a result named {swapped[0]} from another scan. Rename one, "
-            "or choose another folder."
-        )
-    return {**record, "sources": done | sources}
+        document = read_document(result)
+    except NewerFormatError:
+        return False
+    except InputError:
+        return True
+    return not (
+        document.get("branches") and document.get("summary") and (result / "mask.nii.gz").exists()
+    )
+
+
+def _moved_aside(result: Path) -> Path:
+    earlier = result.parent.with_name("earlier-results")
+    earlier.mkdir(exist_ok=True)
+    places = (earlier / f"{result.name}-{number}" for number in itertools.count(1))
+    return result.rename(next(place for place in places if not place.exists()))

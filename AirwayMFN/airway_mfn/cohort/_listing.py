@@ -2,12 +2,17 @@
 
 import csv
 import io
+import itertools
 import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from airway_mfn._errors import InputError
-from airway_mfn.io.reading._folders import volume_name, volumes_in
+from airway_mfn.io.reading._dicom import stacks_of
+from airway_mfn.io.reading._dicom_headers import frames_in
+from airway_mfn.io.reading._folders import companions, volume_name, volumes_in
 
 _COLUMNS = {
     "path": ("path", "scan", "ct", "file", "folder"),
@@ -31,14 +36,10 @@ class Entry:
         return re.sub(r"[^\w\- +.]|^\.|[. ]$", "_", self.name)
 
 
-def list_scans(source: Path, output: Path) -> list[Entry]:
+def list_scans(source: Path, output: Path, tell: Callable[[str], None]) -> list[Entry]:
     if not source.exists():
         raise InputError(f"{source} does not exist")
-    if source.is_dir():
-        paths = [path for path in volumes_in(source).values() if path.resolve() != output.resolve()]
-        entries = [Entry(volume_name(path), path, path.name) for path in paths]
-    else:
-        entries = _read_list(source)
+    entries = _in_folder(source, output, tell) if source.is_dir() else _read_list(source)
     if not entries:
         raise InputError(f"{source} holds no scans")
     seen: dict[str, Entry] = {}
@@ -53,6 +54,39 @@ def list_scans(source: Path, output: Path) -> list[Entry]:
                 "each its own in a column called name."
             )
     return entries
+
+
+def _in_folder(folder: Path, output: Path, tell: Callable[[str], None]) -> list[Entry]:
+    paths = [path for path in volumes_in(folder).values() if path.resolve() != output.resolve()]
+    used = {*paths, *(other for path in paths if path.is_file() for other in companions(path))}
+    rest = [
+        p for p in sorted(folder.iterdir()) if p.is_file() and p not in used and p.name[0] != "."
+    ]
+    frames = frames_in(rest)
+    # Each DICOM volume that lies loose in the folder goes by its first file.
+    paths += {min(f.path for f in s.frames) for s in stacks_of(frames) if len(s.frames) > 1}
+    if skipped := sorted(path.name for path in set(rest) - {frame.path for frame in frames}):
+        tell(f"warning: skipped: {', '.join(skipped[:10])}{', ...' * (len(skipped) > 10)}")
+    return [Entry(_as_text(volume_name(path)), path, path.name) for path in sorted(paths)]
+
+
+def _as_text(name: str) -> str:
+    """A file's name need not be valid UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _names_of(paths: Sequence[Path]) -> list[str]:
+    """Where files' names repeat, as in case01/ct.nii.gz, the folders that differ name them."""
+    names = list(map(volume_name, paths))
+    for name, count in Counter(map(str.casefold, names)).items():
+        alike = [number for number, own in enumerate(names) if count > 1 and own.casefold() == name]
+        folders = [paths[number].parts[-2::-1] for number in alike]
+        levels = [
+            level for level in itertools.zip_longest(*folders, fillvalue="") if len(set(level)) > 1
+        ]
+        for number, *parts in zip(alike, *levels[::-1], strict=True):
+            names[number] = " ".join(filter(None, parts)) or names[number]
+    return names
 
 
 def _read_list(path: Path) -> list[Entry]:
@@ -81,15 +115,15 @@ def _read_list(path: Path) -> list[Entry]:
         rows = [{"path": cell} for cell in min(cells, key=lambda own: len("".join(own)))]
     if unplaced := [row for row in rows if row.get("name") and not row["path"]]:
         raise InputError(f"{path} gives no path for {unplaced[0]['name']}")
+    rows = [row for row in rows if row["path"]]
     return [
         Entry(
-            row.get("name") or volume_name(Path(row["path"])),
+            row.get("name") or name,
             path.parent / row["path"],
             row["path"],
             row.get("series", ""),
         )
-        for row in rows
-        if row["path"]
+        for row, name in zip(rows, _names_of([Path(row["path"]) for row in rows]), strict=True)
     ]
 
 

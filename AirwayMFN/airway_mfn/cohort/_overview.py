@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
@@ -38,6 +39,17 @@ def write_overview(
     return rows
 
 
+def without_identifiers(message: str, scan: Path, result: Path) -> str:
+    """For the table, which gets passed on. Paths can name a patient, and UIDs lead to one."""
+    for path, standing in ((result, "the result"), (scan, "the scan"), (scan.parent, "a scan")):
+        if len(path.absolute().parts) > 1:
+            written = re.escape(str(path.absolute()).encode(errors="backslashreplace").decode())
+            message = re.sub(rf"{written}([/\\][^:]*(?=: ))?", standing, message)
+    message = re.sub(r"(?<=volume files) \(.*\)", "", message)
+    message = re.sub(r"(, UID )?(?<![\d.])\d+(\.\d+){2,}|, UID [^\s;]*", "", message)
+    return re.sub(r"""(?<![\w.])(/|[A-Za-z]:\\|\\\\)[^\s:'"]+""", "a file", message)
+
+
 def _row(name: str, result: Path, failure: str) -> dict[str, Any]:
     document: dict[str, Any] = {}
     try:
@@ -45,7 +57,7 @@ def _row(name: str, result: Path, failure: str) -> dict[str, Any]:
         document = read_document(result)
         failure = ""
     except InputError as error:
-        failure = failure or str(error)
+        failure = failure or without_identifiers(str(error), result, result)
     summary, warnings = document.get("summary", {}), document.get("warnings", [])
     segments = {branch.get("segment") for branch in document.get("branches", [])} - {None}
     return {

@@ -15,7 +15,8 @@ _running: set[subprocess.Popen[bytes]] = set()
 
 def run_extract(arguments: Sequence[str]) -> str:
     """Why it failed, or nothing. A crash or a lack of memory ends only this process."""
-    command = [sys.executable, "-X", "utf8", "-m", "airway_mfn", "extract", *arguments]
+    # -P, or it would import from the current folder.
+    command = [sys.executable, "-P", "-X", "utf8", "-m", "airway_mfn", "extract", *arguments]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         _running.add(process)
         last = process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]

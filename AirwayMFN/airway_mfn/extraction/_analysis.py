@@ -32,6 +32,9 @@ from airway_mfn.tree.tracing._mask_tree import tree_of_mask
 
 # Several times a large airway tree, and far less than the lungs.
 _MOST_ML = 600.0
+_MOST_SURFACE_CM2 = 10_000
+_WIDEST_MM = 700.0
+_MOST_CENTERLINE_MM = 40_000
 _NOTABLE_SHARE = 0.01
 _WIDE_MM = 3.5
 _LEAST_SHARE_IN_SCAN = 0.9
@@ -43,7 +46,7 @@ def analyse_mask(mask: sitk.Image, scan: sitk.Image | None) -> Candidates:
     voxels, stray = _largest_and_stray(mask)
     calibration = None if scan is None else _calibration(mask, voxels, scan)
     lumen = on_cubic_grid(voxels, mask)
-    table = tree_of_mask(lumen.with_values(lumen.values > 0.5), None, _certain)
+    table = tree_of_mask(lumen.with_values(lumen.values > 0.5), None, _certain, _MOST_CENTERLINE_MM)
     soft = lumen.with_values(ndimage.gaussian_filter(lumen.values, 0.5, truncate=2))
     table = settled_in(_without_bulges(centred(table, soft.sample)), mask)
     hu, backdrop = None, blank_backdrop(table.position_mm)
@@ -86,11 +89,27 @@ def _largest_and_stray(mask: sitk.Image) -> tuple[Array, Array]:
             f"the mask holds {millilitres:.0f} mL, and the limit is {_MOST_ML:.0f}. Give the "
             "airways alone, without lungs."
         )
+    _check_surface(values[bounding_box(values)], mask)
     piece = largest_piece(values)
     box = bounding_box(piece)
+    if (span_mm := max(np.multiply(piece[box].shape[::-1], mask.GetSpacing()))) > _WIDEST_MM:
+        raise InputError(
+            f"the mask spans {span_mm:.0f} mm, and the limit is {_WIDEST_MM:.0f}. "
+            "Check its spacing."
+        )
     background, _ = ndimage.label(~np.pad(piece[box], 1))
     piece[box] = (background != background[0, 0, 0])[1:-1, 1:-1, 1:-1]
     return true_voxels(piece), true_voxels(values & ~piece)
+
+
+def _check_surface(values: Array, mask: sitk.Image) -> None:
+    spacing, padded = np.array(mask.GetSpacing()[::-1]), np.pad(values, 1)
+    faces = [np.count_nonzero(np.diff(padded, axis=axis)) for axis in range(3)]
+    if (area_cm2 := faces @ (spacing.prod() / spacing) / 100) > _MOST_SURFACE_CM2:
+        raise InputError(
+            f"the mask has {area_cm2:,.0f} cm2 of surface, and the limit is {_MOST_SURFACE_CM2:,}. "
+            "It looks like noise, not an airway tree."
+        )
 
 
 def _calibration(mask: sitk.Image, voxels: Array, scan: sitk.Image) -> Calibration:

@@ -52,6 +52,7 @@ class Pipeline:
     progress: Progress = silent
     fixed: Mapping[str, Any] = field(default_factory=dict)
     outputs: dict[str, tuple[Settings, Any]] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     def given(self, **fixed: object) -> "Pipeline":
         return replace(self, fixed={**self.fixed, **fixed}, outputs={})
@@ -75,7 +76,8 @@ class Pipeline:
     @stage(after=[hu])
     def probability(self, settings: Settings) -> SparseVolume:
         chest, hu = self.chest(settings), self.hu(settings)
-        return within(self.model().classify(chest, hu, self.device, self.progress), settings.roi)
+        probability, self.warnings = self.model().classify(chest, hu, self.device, self.progress)
+        return within(probability, settings.roi)
 
     @stage("faintest_blob", "blob_gap_mm", "gate", after=[probability])
     def nodes(self, settings: Settings) -> Nodes:
@@ -127,5 +129,5 @@ class Pipeline:
             backdrop_of(hu, table.position_mm),
             hu.spacing_mm,
             has_ct=True,
-            scan_warnings=chest.warnings + scan_doubts(scan),
+            scan_warnings=self.warnings + chest.warnings + scan_doubts(scan),
         )

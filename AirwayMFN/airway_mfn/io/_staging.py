@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from airway_mfn._errors import InputError
@@ -18,10 +18,10 @@ def check_writable(folder: Path) -> None:
 
 
 @contextmanager
-def staged_folder(folder: Path) -> Iterator[Path]:
+def staged_folder(folder: Path, aside: Mapping[str, Path] | None = None) -> Iterator[Path]:
     """Yield an empty folder, whose files move into `folder` if the block succeeds.
 
-    Other files in `folder` are left alone.
+    Other files in `folder` are left alone. Those named in `aside` by then first move there.
     """
     with _naming_write_errors(folder):
         scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_nearest_existing(folder)))
@@ -31,7 +31,7 @@ def staged_folder(folder: Path) -> Iterator[Path]:
             old.mkdir()
             yield new
             if folder.exists():
-                _replace_files(new, folder, old)
+                _replace_files(new, folder, old, aside or {})
             else:
                 folder.parent.mkdir(parents=True, exist_ok=True)
                 new.rename(folder)
@@ -39,14 +39,37 @@ def staged_folder(folder: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _replace_files(new: Path, folder: Path, old: Path) -> None:
+@contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
+    """Against our other processes. The system frees the lock of one that dies."""
+    # Here, since Slicer's own process lacks it. It comes with torch.
+    from filelock import FileLock, Timeout
+
+    if not folder.is_dir():
+        yield
+        return
+    lock = FileLock(folder.resolve() / f"{_PREFIX}lock", is_singleton=True)
+    try:
+        with _naming_write_errors(folder), suppress(Timeout):
+            lock.acquire(blocking=wait)
+        if not lock.is_locked:
+            raise InputError(f"another run is writing to {folder}. Wait, or choose another folder.")
+        yield
+    finally:
+        lock.release()
+
+
+def _replace_files(new: Path, folder: Path, old: Path, aside: Mapping[str, Path]) -> None:
     names = sorted(path.name for path in new.iterdir())
     for name in names:
         if (folder / name).is_dir():
             raise InputError(f"cannot write {folder / name}: a folder has that name")
-        if (folder / name).exists():
+        if (folder / name).exists() and name not in aside:
             shutil.copy2(folder / name, old / name)
     try:
+        for name, place in aside.items():
+            place.parent.mkdir(exist_ok=True)
+            (folder / name).rename(place)
         for name in names:
             (new / name).replace(folder / name)
     except BaseException:
@@ -55,6 +78,10 @@ def _replace_files(new: Path, folder: Path, old: Path) -> None:
                 (old / name).replace(folder / name)
             else:
                 (folder / name).unlink()
+        for name, place in aside.items():
+            with suppress(OSError):
+                place.rename(folder / name)
+                place.parent.rmdir()
         raise
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import airway_mfn
 from airway_mfn.cli._options import add_series
-from airway_mfn.cli._output import print_result
+from airway_mfn.cli._output import save_and_print
 from airway_mfn.io._staging import check_writable
 
 PURPOSE = "name and measure the tree of an existing mask"
@@ -14,7 +14,8 @@ _MASK_FILES = ("mask.nii.gz", "airways.seg.nrrd")
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("mask", type=Path, metavar="MASK", help="every label above 0 is airway")
+    add("mask", type=Path, metavar="MASK", help="a label map, segmentation or probability")
+    add("--label", metavar="N|NAME", help="the airways' label; several with commas, or all")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
     add("--ct", type=Path, metavar="CT", help="its scan, for walls and true diameters")
     add_series(parser)
@@ -22,7 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     check_writable(options.output)
-    result = airway_mfn.analyze(options.mask, ct=options.ct, series=options.series)
+    result = airway_mfn.analyze(
+        options.mask, ct=options.ct, series=options.series, label=options.label
+    )
     if (
         options.mask.resolve().parent == options.output.resolve()
         and options.mask.name in _MASK_FILES
@@ -30,5 +33,4 @@ def run(options: Namespace) -> None:
         raise airway_mfn.InputError(
             f"the result would overwrite {options.mask}. Choose another folder."
         )
-    result.save(options.output)
-    print_result(result, options.output)
+    save_and_print(result, options.output)

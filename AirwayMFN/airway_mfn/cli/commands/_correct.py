@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 import airway_mfn
 from airway_mfn.cli._options import add_saved_result
-from airway_mfn.cli._output import print_result
+from airway_mfn.cli._output import save_and_print
+from airway_mfn.io._staging import locked
 
 PURPOSE = "correct a saved result"
 
@@ -20,7 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    result = airway_mfn.load(options.result)
+    # Held from reading to writing, so that a second command corrects the first one's result.
+    with locked(folder := options.output or options.result):
+        save_and_print(_corrected(airway_mfn.load(options.result), options), folder)
+
+
+def _corrected(result: airway_mfn.Extraction, options: Namespace) -> airway_mfn.Extraction:
     if options.not_airway:
         result = result.not_airway(options.not_airway)
     elif options.airway_here:
@@ -35,5 +41,4 @@ def run(options: Namespace) -> None:
         result = result.undo()
     else:
         result = result.with_sensitivity(options.sensitivity)
-    result.save(folder := options.output or options.result)
-    print_result(result, folder)
+    return result

@@ -6,6 +6,7 @@ import airway_mfn
 from airway_mfn._settings import SPLITS
 from airway_mfn.cli._options import add_saved_result
 from airway_mfn.cli._output import warn
+from airway_mfn.io._staging import locked
 
 PURPOSE = "write a saved result's surface, polydata and report"
 
@@ -17,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    result, folder = airway_mfn.load(options.result), options.output or options.result
-    warn(result.export(folder, open_outlets=options.open_outlets, split=options.split))
+    with locked(folder := options.output or options.result):
+        result = airway_mfn.load(options.result)
+        warn(result.export(folder, open_outlets=options.open_outlets, split=options.split))
     print(f"Report: {folder / 'report.html'}")

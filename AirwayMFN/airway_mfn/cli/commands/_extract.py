@@ -5,7 +5,7 @@ from pathlib import Path
 
 import airway_mfn
 from airway_mfn.cli._options import add_extraction_settings, add_series, settings_in
-from airway_mfn.cli._output import ProgressLines, print_result
+from airway_mfn.cli._output import ProgressLines, save_and_print
 from airway_mfn.geometry._threads import using_threads
 from airway_mfn.io._staging import check_writable
 
@@ -14,7 +14,12 @@ PURPOSE = "extract the tree from a scan"
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("scan", type=Path, metavar="CT", help="a volume file or a DICOM folder")
+    add(
+        "scan",
+        type=Path,
+        metavar="CT",
+        help="a volume file, or DICOM files: their folder, a zip or one of them",
+    )
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
     add(
         "--trachea",
@@ -44,5 +49,4 @@ def run(options: Namespace) -> None:
     )
     progress("Writing the result", 0.0)
     with using_threads(options.threads):
-        result.save(options.output)
-    print_result(result, options.output)
+        save_and_print(result, options.output)

@@ -6,8 +6,9 @@ import airway_mfn
 from airway_mfn._notice import NOTICE
 from airway_mfn.cli._options import add_saved_result
 from airway_mfn.cli._output import warn
-from airway_mfn.io._staging import staged_folder
+from airway_mfn.io._staging import locked
 from airway_mfn.io.results._exports import write_route
+from airway_mfn.io.results._keeping import result_files
 from airway_mfn.planning._routes import describe_route
 
 PURPOSE = "plan a route through a saved result"
@@ -20,8 +21,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    route = airway_mfn.load(options.result).route((options.x, options.y, options.z))
-    with staged_folder(folder := options.output or options.result) as staging:
-        write_route(staging, route)
-    warn(route.warnings)
+    notes: list[str] = []
+    with locked(folder := options.output or options.result):
+        result = airway_mfn.load(options.result)
+        route = result.route((options.x, options.y, options.z))
+        with result_files(folder, result._tree_id, notes) as staging:
+            write_route(staging, route)
+    warn([*notes, *route.warnings])
     print(f"{describe_route(route)} {NOTICE}\nWrote {folder / 'route.mrk.json'}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import airway_mfn
 from airway_mfn._notice import NOTICE
 from airway_mfn.cli._options import add_number, add_series
+from airway_mfn.cli._output import warn
 from airway_mfn.io._staging import check_writable
 
 PURPOSE = "cluster any volume into tissue classes"
@@ -24,6 +25,6 @@ def run(options: Namespace) -> None:
     result = airway_mfn.tissues(
         options.volume, components=options.components, series=options.series
     )
-    result.save(options.output)
+    warn(result.save(options.output))
     print(f"{', '.join(result.names)}. {NOTICE}")
     print(f"Wrote {options.output / 'tissues.seg.nrrd'}")

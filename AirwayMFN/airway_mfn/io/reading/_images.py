@@ -1,8 +1,7 @@
-"""Read scans and masks, and refuse what is not one."""
+"""Read a volume from wherever a user points: a file, a folder, an archive or memory."""
 
-import gzip
-import math
 import os
+import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,111 +10,125 @@ from typing import TypeAlias
 import numpy as np
 import SimpleITK as sitk
 
-from airway_mfn._errors import InputError
-from airway_mfn.geometry._volume import image_on
-from airway_mfn.io.reading._dicom import choose_series, read_slices
+from airway_mfn._errors import InputError, is_out_of_memory
+from airway_mfn.io._plain_paths import plain_folder
+from airway_mfn.io.reading._dicom import Stack, choose_stack, read_stack, stacks_of
+from airway_mfn.io.reading._dicom_headers import frames_in
+from airway_mfn.io.reading._folders import files_below, volume_files, volume_suffix
+from airway_mfn.io.reading._limits import MAX_VOXELS, check_layout
+from airway_mfn.io.reading._regular_grid import Reading, on_regular_grid, squared
+from airway_mfn.io.reading._volume_files import read_file
 
 ImageSource: TypeAlias = str | os.PathLike[str] | sitk.Image
 
-_MAX_VOXELS = 2**31
-_MAX_EXTENT_MM = 2500.0
+_MOST_UNPACKED_BYTES = 8 * MAX_VOXELS
 
 
 def read_volume(source: ImageSource, series: str | None = None) -> sitk.Image:
-    """A 3D scalar image from a file, a DICOM folder or memory."""
+    return read_scan(source, series).image
+
+
+def read_scan(source: ImageSource, series: str | None = None) -> Reading:
+    """A 3D scalar image on a regular grid, and what had to be done to get that."""
+    found = read_as_stored(source, series, layers=False)
+    regular = squared(name_of(source), scalar(found.image), is_labels=False)
+    return Reading(regular.image, found.warnings + regular.warnings)
+
+
+def name_of(source: ImageSource) -> str:
+    return "the image" if isinstance(source, sitk.Image) else str(source)
+
+
+def read_as_stored(source: ImageSource, series: str | None, *, layers: bool) -> Reading:
+    """`layers` says that it holds labels, perhaps in several layers."""
     if isinstance(source, sitk.Image):
-        _check_layout(
-            "the image",
-            source.GetSize(),
-            source.GetSpacing(),
-            source.GetNumberOfComponentsPerPixel(),
-        )
-        return _three_dimensional(source)
-    path = Path(source)
-    if not path.exists():
+        channels = source.GetNumberOfComponentsPerPixel()
+        if layers and source.HasMetaDataKey("Segment0_ID"):
+            channels = 1
+        check_layout("the image", source.GetSize(), source.GetSpacing(), channels)
+        return Reading(source)
+    if not (path := Path(source)).exists():
         raise InputError(f"{path} does not exist")
-    if series is not None and not path.is_dir():
-        raise InputError(f"a series can be chosen only in a DICOM folder, which {path} is not")
     try:
-        return _read_series(path, series) if path.is_dir() else _read_file(path)
-    except RuntimeError as error:
-        raise InputError(
-            f"cannot read {path}: it is damaged, or not a NIfTI, NRRD, MetaImage or DICOM volume"
-        ) from error
+        return _read(path, series, layers)
+    except (RuntimeError, MemoryError) as error:
+        cause = "it is damaged, or not a NIfTI, NRRD, MetaImage or DICOM volume"
+        if is_out_of_memory(error):
+            cause = "there is not enough memory. Close other programs, or crop it to the chest"
+        raise InputError(f"cannot read {path}: {cause}") from error
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
 
 
-def read_mask(source: ImageSource) -> sitk.Image:
-    """0 or 1 in bytes; every label above 0 counts as airway."""
-    image = read_volume(source)
-    values = sitk.GetArrayViewFromImage(image)
-    if values.min() < 0:
-        name = "the image" if isinstance(source, sitk.Image) else source
-        raise InputError(f"{name} has negative values: it looks like a scan, not a mask")
-    return image_on(image, values > 0)
-
-
-def _read_file(path: Path) -> sitk.Image:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    _check_layout(str(path), reader.GetSize(), reader.GetSpacing(), reader.GetNumberOfComponents())
-    if reader.HasMetaDataKey("vox_offset"):
-        _check_nifti_is_whole(path, reader)
-    return _three_dimensional(reader.Execute())
-
-
-def _check_nifti_is_whole(path: Path, header: sitk.ImageFileReader) -> None:
-    """ITK reads a truncated NIfTI file without complaint, and leaves the rest blank."""
-    if header.GetMetaData("nifti_type") != "1":
-        return
-    voxel_bytes = math.prod(header.GetSize()) * int(header.GetMetaData("bitpix")) // 8
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        size = 0
-    if size < float(header.GetMetaData("vox_offset")) + voxel_bytes:
-        raise InputError(f"cannot read {path}: it is cut short or damaged. Copy it again.")
-
-
-def _read_series(folder: Path, wanted: str | None) -> sitk.Image:
-    series = choose_series(folder, wanted)
-    if len(series.files) == 1:
-        return _read_file(Path(series.files[0]))
-    _check_layout(
-        str(folder), series.size, series.header.GetSpacing(), series.header.GetNumberOfComponents()
-    )
-    image = read_slices(folder, series)
-    _check_layout(str(folder), image.GetSize(), image.GetSpacing(), 1)
-    return image
-
-
-def _three_dimensional(image: sitk.Image) -> sitk.Image:
+def scalar(image: sitk.Image, layer: int = 0) -> sitk.Image:
     """Without the axes of length one that some programs add."""
     if image.GetDimension() > 3:
         image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
-    return (
-        sitk.VectorIndexSelectionCast(image)
-        if "vector" in image.GetPixelIDTypeAsString()
-        else image
-    )
+    is_vector = "vector" in image.GetPixelIDTypeAsString()
+    return sitk.VectorIndexSelectionCast(image, layer) if is_vector else image
 
 
-def _check_layout(name: str, size: Sequence[int], spacing: Sequence[float], channels: int) -> None:
-    shape = " x ".join(map(str, size))
-    if len(size) < 3 or (min(size[:3]) == 1):
+def stacks_with(path: Path) -> list[Stack]:
+    """The volumes that one DICOM file is part of; none for any other file."""
+    if volume_suffix(path) or not (own := frames_in([path])):
+        return []
+    beside = [] if len(own) > 1 else frames_in(sorted(set(path.parent.iterdir()) - {path}))
+    stacks = stacks_of(f for f in [*beside, *own] if f.series_uid == own[0].series_uid)
+    return [stack for stack in stacks if any(f.path == path for f in stack.frames)] or stacks
+
+
+def _read(path: Path, series: str | None, layers: bool) -> Reading:
+    if path.is_dir() or path.name.upper() == "DICOMDIR":
+        return _read_folder(str(path), path if path.is_dir() else path.parent, series, layers)
+    if path.suffix.lower() == ".zip":
+        with plain_folder() as folder:
+            _unpack(path, folder)
+            try:
+                return _read_folder(str(path), folder, series, layers)
+            except InputError as error:
+                raise InputError(str(error).replace(str(folder), str(path))) from error
+    if stacks := stacks_with(path):
+        return _read_dicom(str(path), stacks, series, layers)
+    if series is not None:
+        raise InputError(f"a series can be chosen only among DICOM files, which {path} is not")
+    return Reading(read_file(path, layers=layers))
+
+
+def _read_folder(name: str, folder: Path, series: str | None, layers: bool) -> Reading:
+    files = files_below(folder)
+    stacks = stacks_of(frames_in(path for path in files if not volume_suffix(path)))
+    volumes = volume_files(files)
+    if stacks and (not volumes or max(len(stack.frames) for stack in stacks) > 1):
+        return _read_dicom(name, stacks, series, layers)
+    if len(volumes) > 1:
+        listed = ", ".join(str(path.relative_to(folder)) for path in volumes[:8])
+        raise InputError(f"{name} holds {len(volumes)} volume files ({listed}). Name one of them.")
+    others = [path for path in files if path.suffix.lower() in (".dcm", ".zip")]
+    if len(only := volumes or others) != 1:
+        raise InputError(f"{name} holds no DICOM images, and no volume file")
+    return _read(only[0], series, layers)
+
+
+def _read_dicom(name: str, stacks: Sequence[Stack], series: str | None, layers: bool) -> Reading:
+    stack = choose_stack(name, stacks, series)
+    ends = np.array([stack.frames[0].position_mm, stack.frames[-1].position_mm])
+    step_mm = float(np.linalg.norm(ends[1] - ends[0])) / len(stack.frames)
+    check_layout(name, stack.size, (*stack.plane.spacing_mm, step_mm), stack.plane.channels)
+    return on_regular_grid(name, read_stack(stack), is_labels=layers)
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
+                raise InputError(
+                    f"{path} unpacks to more than the limit of {_MOST_UNPACKED_BYTES >> 30} GiB. "
+                    "Unpack it, and give the folder."
+                )
+            if any(Path(name).suffix.lower() == ".zip" for name in archive.namelist()):
+                raise InputError(f"{path} holds further archives. Unpack it, and give one of them.")
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(
-            f"{name} is a 2D image ({shape}). Give a 3D volume, or a whole DICOM folder."
-        )
-    if math.prod(size[3:]) > 1:
-        raise InputError(f"{name} is a {len(size)}D image ({shape}). Give one 3D volume.")
-    if channels != 1:
-        raise InputError(f"{name} has {channels} values per voxel, as a colour image does, not one")
-    if np.prod(size, dtype=float) > _MAX_VOXELS:
-        raise InputError(f"{name} is too large ({shape}): the limit is {_MAX_VOXELS:,} voxels")
-    extent_mm = np.multiply(size[:3], spacing[:3]).max()
-    if extent_mm > _MAX_EXTENT_MM:
-        raise InputError(
-            f"{name} spans {extent_mm:.0f} mm, and the limit is {_MAX_EXTENT_MM:.0f} mm. "
-            "Check that its spacing is in millimetres."
-        )
+            f"cannot unpack {path}: it is damaged, has a password or is packed in a rare way"
+        ) from error

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,26 @@ import SimpleITK as sitk
 from airway_mfn._notice import NOTICE, RESULT_FORMAT
 from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy.measuring._measurements import Measured
+from airway_mfn.io._plain_paths import plain_folder
 from airway_mfn.tree._branches import Branch, Tree
+
+_NIFTI_HEADER_BYTES = 352
 
 
 def write_image(path: Path, image: sitk.Image) -> None:
-    try:
-        sitk.WriteImage(image, str(path), useCompression=True)
-    except RuntimeError as error:
-        raise OSError(f"{path.name} could not be written") from error
+    """As compressed NIfTI or NRRD."""
+    with plain_folder() as folder:
+        written = folder / f"image{''.join(path.suffixes[-2:])}"
+        with suppress(RuntimeError):
+            sitk.WriteImage(image, str(written), useCompression=True)
+        content = written.read_bytes() if written.exists() else b""
+        # ITK says nothing of a full disk. A whole gzip stream ends with the size of its content.
+        beyond_voxels = (
+            int.from_bytes(content[-4:], "little") - sitk.GetArrayViewFromImage(image).nbytes
+        )
+        if not content or beyond_voxels % 2**32 not in (0, _NIFTI_HEADER_BYTES):
+            raise OSError(f"{path.name} could not be written. Is {folder.parent} full?")
+    path.write_bytes(content)
 
 
 def rounded(value: Any) -> Any:

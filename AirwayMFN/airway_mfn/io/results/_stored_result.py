@@ -4,15 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import SimpleITK as sitk
+from scipy.spatial import KDTree
 
-from airway_mfn._errors import InputError
+from airway_mfn._errors import InputError, NewerFormatError
 from airway_mfn._notice import RESULT_FORMAT
 from airway_mfn.io._archive import read_content
 from airway_mfn.io.results._candidates_file import unpack_candidates
 from airway_mfn.io.results._migration import candidates_of_document
 from airway_mfn.io.results._provenance import TARGETS, corrections_in, sensitivity_in
 from airway_mfn.tree._candidates import Candidates
+
+_SAME_AIRWAY_MM = 2.0
 
 
 def read_document(folder: Path) -> dict[str, Any]:
@@ -28,7 +32,7 @@ def read_document(folder: Path) -> dict[str, Any]:
             return document
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged") from error
-    raise InputError(
+    raise NewerFormatError(
         f"{path} has format {version}, and this release reads up to {RESULT_FORMAT}. Upgrade "
         "AirwayMFN."
     )
@@ -47,3 +51,13 @@ def read_candidates(folder: Path, document: dict[str, Any], mask: sitk.Image) ->
         raise InputError(
             f"{folder / 'tree.json'} is damaged, or not the tree of this mask"
         ) from error
+
+
+def is_of_this_scan(document: dict[str, Any], candidates: Candidates) -> bool:
+    """By its central airways, so that another format, orientation or reconstruction passes."""
+    try:
+        central = [each["points"] for each in document["branches"] if each["generation"] <= 4]
+        away_mm = KDTree(candidates.table.position_mm).query(np.concatenate(central))[0]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError("the earlier result's tree.json is damaged") from error
+    return bool(np.mean(away_mm < _SAME_AIRWAY_MM) > 0.7)

@@ -14,7 +14,8 @@ from airway_mfn._progress import Progress
 from airway_mfn.evaluation.scoring._reference import Reference, prepare_reference
 from airway_mfn.geometry._volume import Array, bounds_mm
 from airway_mfn.io.reading._folders import volume_name, volumes_in
-from airway_mfn.io.reading._images import read_mask, read_volume
+from airway_mfn.io.reading._images import read_volume
+from airway_mfn.io.reading._masks import read_mask
 
 
 @dataclass(frozen=True)

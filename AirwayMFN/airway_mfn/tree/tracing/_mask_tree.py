@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from airway_mfn._errors import InputError
 from airway_mfn.geometry._skeleton import skeleton_points
 from airway_mfn.geometry._volume import Array, Sampler, Volume, true_voxels
 from airway_mfn.tree._points import PointTable
@@ -10,12 +11,19 @@ from airway_mfn.tree.tracing._branching import split_into_branches
 from airway_mfn.tree.tracing._node_tree import NodeTree, tree_from_trachea
 
 
-def tree_of_mask(mask: Volume, trachea_mm: Array | None, belief: Sampler) -> PointTable:
+def tree_of_mask(
+    mask: Volume, trachea_mm: Array | None, belief: Sampler, most_mm: float = np.inf
+) -> PointTable:
     """`mask` is one piece. A loop is broken where it is narrowest.
 
     Unless a point in it is given, the trachea is the highest of the wide airways.
     """
     position = skeleton_points(mask)
+    if (length_mm := len(position) * mask.spacing_mm) > most_mm:
+        raise InputError(
+            f"the mask has about {length_mm / 1000:.0f} m of centerline, and the limit is "
+            f"{most_mm / 1000:.0f}. It looks like noise or a lattice, not an airway tree."
+        )
     if len(position) < 3:
         position = _slice_centres(mask)
     radius = depths_mm(mask, position)

@@ -1,0 +1,113 @@
+"""What DICOM files say of their frames. Each header is read once."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_TAGS = [
+    *("SOPInstanceUID", "ImageType", "Modality", "SeriesInstanceUID", "SeriesNumber"),
+    *("AcquisitionNumber", "InstanceNumber", "ImagePositionPatient", "ImageOrientationPatient"),
+    *("Rows", "Columns", "PixelSpacing", "SamplesPerPixel", "BitsAllocated", "NumberOfFrames"),
+    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
+]
+
+
+@dataclass(frozen=True)
+class Plane:
+    """What all the frames of one volume share. `size` and `spacing_mm` are along a row first."""
+
+    size: tuple[int, int]
+    spacing_mm: tuple[float, ...]
+    axes: tuple[float, ...]
+    channels: int
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`rescale` is a slope and intercept for what GDCM reads, which has had the first frame's."""
+
+    path: Path
+    index: int
+    uid: str
+    series_uid: str
+    series_number: str
+    modality: str
+    acquisition: int
+    instance: int
+    plane: Plane
+    position_mm: tuple[float, ...]
+    rescale: tuple[float, float]
+    is_cut_short: bool
+
+
+def frames_in(paths: Iterable[Path]) -> list[Frame]:
+    """Without localizers, and files that are no DICOM images in patient space."""
+    # Here, since it takes longer to import than most scans take to read.
+    import pydicom
+
+    frames, tags = [], [pydicom.tag.Tag(name) for name in _TAGS]
+    with warnings.catch_warnings(action="ignore"):
+        for path in filter(Path.is_file, paths):
+            with path.open("rb") as file:
+                try:
+                    header = pydicom.dcmread(
+                        file, 2**20, stop_before_pixels=True, force=True, specific_tags=tags
+                    )
+                    frames += _frames(path, header, path.stat().st_size - file.tell())
+                except Exception:
+                    # What pydicom raises on a file of another kind is not specified.
+                    continue
+    return frames
+
+
+def _frames(path: Path, header: Any, bytes_left: int) -> list[Frame]:
+    if "LOCALIZER" in (header.get("ImageType") or ()):
+        return []
+    shared = header.get("SharedFunctionalGroupsSequence") or []
+    groups = [[own, *shared] for own in header.get("PerFrameFunctionalGroupsSequence") or []]
+    syntax, channels = header.file_meta.get("TransferSyntaxUID"), header.get("SamplesPerPixel", 1)
+    needed = header.Rows * header.Columns * channels * header.BitsAllocated // 8
+    is_plain = not (syntax and (syntax.is_compressed or syntax.is_deflated))
+    if not groups and int(header.get("NumberOfFrames") or 1) > 1:
+        return []
+
+    def value(group: list[Any], sequence: str, name: str, default: Any = None) -> Any:
+        items = [item for each in group for item in each.get(sequence) or []]
+        return next((found for item in (*items, header) if (found := item.get(name))), default)
+
+    def numbers(group: list[Any], sequence: str, name: str) -> tuple[float, ...]:
+        return tuple(map(float, value(group, sequence, name)))
+
+    def rescale(group: list[Any]) -> tuple[float, float]:
+        sequence = "PixelValueTransformationSequence"
+        slope = float(value(group, sequence, "RescaleSlope", 1))
+        return slope, float(value(group, sequence, "RescaleIntercept", 0))
+
+    groups = groups or [[]]
+    first_slope, first_intercept = rescale(groups[0])
+    return [
+        Frame(
+            path,
+            index,
+            str(header.get("SOPInstanceUID", "")),
+            str(header.get("SeriesInstanceUID", "")),
+            str(header.get("SeriesNumber") or ""),
+            str(header.get("Modality", "")),
+            int(header.get("AcquisitionNumber") or 0),
+            int(header.get("InstanceNumber") or 0),
+            Plane(
+                (header.Columns, header.Rows),
+                numbers(group, "PixelMeasuresSequence", "PixelSpacing")[::-1],
+                numbers(group, "PlaneOrientationSequence", "ImageOrientationPatient"),
+                channels,
+            ),
+            numbers(group, "PlanePositionSequence", "ImagePositionPatient"),
+            (slope / first_slope, intercept - first_intercept * slope / first_slope),
+            is_plain and bytes_left < needed * len(groups),
+        )
+        for index, (group, (slope, intercept)) in enumerate(
+            zip(groups, map(rescale, groups), strict=True)
+        )
+    ]

@@ -1,0 +1,114 @@
+"""Read one NIfTI, NRRD or MetaImage file."""
+
+import gzip
+import math
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from airway_mfn._errors import InputError
+from airway_mfn.io._plain_paths import under_names
+from airway_mfn.io.reading._folders import companions, volume_suffix
+from airway_mfn.io.reading._limits import check_layout
+
+# These name their data's file, which may lie anywhere.
+_DETACHED = (".mhd", ".nhdr")
+_NIFTI_UNITS_MM = {1: 1000.0, 3: 0.001}
+_ACCEPT_SHEAR = "ITK_NIFTI_SFORM_PERMISSIVE"
+
+
+def read_file(path: Path, *, layers: bool) -> sitk.Image:
+    """With `layers`, a Slicer segmentation may have several values per voxel."""
+    with _alone(path) as (header_path, data_path), _accepting_shear():
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(str(header_path))
+        try:
+            reader.ReadImageInformation()
+        except RuntimeError:
+            _refuse_nifti_2(path, header_path)
+            raise
+        is_layered = layers and reader.HasMetaDataKey("Segment0_ID")
+        channels = 1 if is_layered else reader.GetNumberOfComponents()
+        check_layout(str(path), reader.GetSize(), reader.GetSpacing(), channels)
+        if is_nifti := reader.HasMetaDataKey("vox_offset"):
+            _check_is_whole(path, data_path, reader)
+        image = reader.Execute()
+    if is_nifti and image.GetDimension() == 3:
+        _restore_shear(image)
+    return image
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[tuple[Path, Path]]:
+    """The header's and the data's file, under plain names, with no twin beside them."""
+    suffix, others = volume_suffix(path) or path.suffix.lower(), companions(path)
+    if suffix in _DETACHED and str(path).isascii() and path.name.endswith(suffix):
+        yield path, path
+        return
+    own = f"volume{suffix if suffix.isascii() else ''}"
+    if suffix in _DETACHED:
+        with under_names({**{each.name: each for each in others}, own: path}) as folder:
+            yield folder / own, folder / own
+        return
+    names = {own: path, **{f"volume{volume_suffix(each)}": each for each in others}}
+    with under_names(names) as folder:
+        # Of a pair, .hdr comes before .img.
+        yield folder / min(names), folder / max(names)
+
+
+@contextmanager
+def _accepting_shear() -> Iterator[None]:
+    before = os.environ.get(_ACCEPT_SHEAR)
+    os.environ[_ACCEPT_SHEAR] = "1"
+    try:
+        yield
+    finally:
+        os.environ.pop(_ACCEPT_SHEAR, None)
+        if before is not None:
+            os.environ[_ACCEPT_SHEAR] = before
+
+
+def _restore_shear(image: sitk.Image) -> None:
+    """ITK squares a NIfTI file's axes and leaves the voxels, which moves them."""
+    if not (image.HasMetaDataKey("srow_x") and int(image.GetMetaData("sform_code")) > 0):
+        return
+    rows = np.array([image.GetMetaData(f"srow_{axis}").split() for axis in "xyz"], float)
+    rows *= [[-1], [-1], [1]]
+    rows *= _NIFTI_UNITS_MM.get(int(image.GetMetaData("xyzt_units") or 0) % 8, 1)
+    spacing = np.linalg.norm(rows[:, :3], axis=0)
+    if spacing.all():
+        direction = rows[:, :3] / spacing
+        if np.abs(direction.T @ direction - np.eye(3)).max() > 1e-4:
+            image.SetOrigin(rows[:, 3].tolist())
+            image.SetSpacing(spacing.tolist())
+            image.SetDirection(direction.ravel().tolist())
+
+
+def _check_is_whole(path: Path, data: Path, header: sitk.ImageFileReader) -> None:
+    """ITK reads a truncated NIfTI or Analyze file without complaint, and leaves the rest blank."""
+    voxel_bytes = math.prod(header.GetSize()) * int(header.GetMetaData("bitpix")) // 8
+    try:
+        with gzip.open(data) if data.suffix == ".gz" else data.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        size = 0
+    if size < float(header.GetMetaData("vox_offset")) + voxel_bytes:
+        raise InputError(
+            f"cannot read {path}: its voxels are incomplete, cut short or damaged. Copy it again."
+        )
+
+
+def _refuse_nifti_2(path: Path, header: Path) -> None:
+    with suppress(OSError, EOFError, zlib.error):
+        with gzip.open(header) if header.suffix == ".gz" else header.open("rb") as file:
+            start = file.read(7)
+        if start[4:] in (b"n+2", b"ni2"):
+            raise InputError(
+                f"{path} is NIfTI-2, which cannot be read here. Convert it to NIfTI-1, as in "
+                "Python with nibabel.Nifti1Image.from_image(nibabel.load(path)).to_filename(new)."
+            )

@@ -1,0 +1,82 @@
+"""Write into a result folder without losing what its user made, or leaving what is out of date.
+
+`written.json` has the checksum of each file that we wrote there, and which tree it shows.
+"""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from airway_mfn._notice import RESULT_FORMAT
+from airway_mfn.io._staging import locked, staged_folder
+
+_RECORD = "written.json"
+_EXPORTS = (
+    *("airways.stl", "centerlines.vtk", "report.html", "airways-by-*.seg.nrrd"),
+    *("route.json", "route.mrk.json"),
+)
+
+
+@contextmanager
+def result_files(
+    folder: Path, tree_id: str, notes: list[str], *, replaces_work: Callable[[], bool] = bool
+) -> Iterator[Path]:
+    """Yield an empty folder, whose files then move into `folder`. `notes` say what made way.
+
+    `replaces_work` tells, under the lock, that the result there has corrections to keep.
+    """
+    aside: dict[str, Path] = {}
+    with locked(folder), staged_folder(folder, aside) as staging:
+        yield staging
+        known, new = _read_record(folder), sorted(path.name for path in staging.iterdir())
+        clashing = [name for name in new if (folder / name).is_file()]
+        reasons = {
+            "was not written by this release, or was edited since": [
+                name
+                for name in clashing
+                if checksum(folder / name)
+                not in (known.get(name, {}).get("sha256"), checksum(staging / name))
+            ]
+        }
+        if "tree.json" in clashing:
+            if replaces_work():
+                reasons = {"had corrections, which --corrections-from can replay": clashing}
+            reasons["showed an earlier tree"] = _outdated(folder, known, tree_id)
+        kept = next(p for n in itertools.count(1) if not (p := folder / f"earlier-{n}").exists())
+        aside |= {name: kept / name for names in reasons.values() for name in names}
+        files = {name: entry for name, entry in known.items() if name not in aside}
+        files |= {name: {"sha256": checksum(staging / name), "tree": tree_id} for name in new}
+        record = {"format_version": RESULT_FORMAT, "files": files}
+        (staging / _RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
+    notes += [
+        f"Moved to {kept}, since it {reason}: {', '.join(names)}."
+        for reason, names in reasons.items()
+        if names
+    ]
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _outdated(folder: Path, known: dict[str, Any], tree_id: str) -> list[str]:
+    return sorted(
+        path.name
+        for path in folder.iterdir()
+        if any(fnmatch(path.name, pattern) for pattern in _EXPORTS)
+        and known.get(path.name, {}).get("tree") != tree_id
+    )
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    """Without a sound one, no file is known to be ours."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        files = json.loads((folder / _RECORD).read_bytes())["files"]
+        return {name: dict(entry) for name, entry in files.items()}
+    return {}

@@ -1,0 +1,104 @@
+"""Whatever is run on a result folder, what its user made there is still to be had."""
+
+import json
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+import SimpleITK as sitk
+
+import airway_mfn
+from airway_mfn.cli._main import main
+from airway_mfn.io.results._result_files import write_image
+from airway_mfn.io.results._stored_result import is_of_this_scan
+from shapes import middle, named
+
+
+@pytest.fixture(scope="module")
+def saved(true_result, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved")
+    assert true_result.save(folder) == ()
+    return folder
+
+
+@pytest.fixture
+def folder(saved, tmp_path):
+    return shutil.copytree(saved, tmp_path / "result")
+
+
+def cut(result, name, folder):
+    return ["correct", str(folder), "--not-airway", *map(str, middle(named(result, name)))]
+
+
+def corrections(folder):
+    return json.loads((folder / "tree.json").read_bytes())["provenance"]["corrections"]
+
+
+def test_a_mask_of_the_users_own_is_kept_and_its_place_is_told(true_result, tmp_path):
+    (tmp_path / "mask.nii.gz").write_text("mine")
+    (note,) = true_result.save(tmp_path)
+    assert (tmp_path / "earlier-1" / "mask.nii.gz").read_text() == "mine"
+    assert str(tmp_path / "earlier-1") in note
+    assert true_result.save(tmp_path) == ()
+
+
+def test_an_edited_segmentation_outlives_an_export_and_a_correction(true_result, folder, capsys):
+    (folder / "airways.seg.nrrd").write_text("edited")
+    assert main(["export", str(folder)]) == 0
+    assert (folder / "airways.seg.nrrd").read_text() == "edited"
+    assert main(cut(true_result, "RML", folder)) == 0
+    assert (folder / "earlier-1" / "airways.seg.nrrd").read_text() == "edited"
+    assert "earlier-1" in capsys.readouterr().err
+    assert {"airways.stl", "report.html"} <= {p.name for p in (folder / "earlier-1").iterdir()}
+    assert not (folder / "airways.stl").exists()
+
+
+def test_a_route_stays_only_while_the_tree_does(true_result, folder):
+    assert main(["route", str(folder), "0", "0", "0"]) == 0
+    assert true_result.save(folder) == ()
+    assert (folder / "route.json").exists()
+    assert main(cut(true_result, "RML", folder)) == 0
+    assert not list(folder.glob("route*"))
+
+
+def test_a_new_run_keeps_the_corrected_result_whole_but_an_undo_keeps_nothing(true_result, folder):
+    for command in (cut(true_result, "RML", folder), ["correct", str(folder), "--undo"]) * 2:
+        assert main(command) == 0
+    assert main(cut(true_result, "RUL", folder)) == 0
+    assert not list(folder.glob("earlier-*"))
+    assert "corrections" in true_result.save(folder)[0]
+    assert corrections(folder) == []
+    assert "RUL" not in {b.name for b in airway_mfn.load(folder / "earlier-1").tree.branches}
+
+
+def test_two_corrections_at_once_both_hold(true_result, folder):
+    commands = [cut(true_result, name, folder) for name in ("RML", "LUL")]
+    running = [subprocess.Popen([sys.executable, "-m", "airway_mfn", *each]) for each in commands]
+    assert [process.wait() for process in running] == [0, 0]
+    assert len(corrections(folder)) == 2
+
+
+@pytest.mark.parametrize("name", ["mask.nii.gz", "airways.seg.nrrd"])
+def test_an_image_that_the_disk_cuts_short_is_an_error(name, true_result, tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(OSError, match="could not be written"):
+            write_image(tmp_path / name, true_result.mask)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_only_this_patients_corrections_are_replayed(small_chest, small_result, saved):
+    document = json.loads((saved / "tree.json").read_bytes())
+    assert is_of_this_scan(document, small_result._candidates)
+    other = sitk.Image(small_chest.scan)
+    other.SetSpacing([1.1 * mm for mm in other.GetSpacing()])
+    with pytest.raises(airway_mfn.InputError, match="another patient"):
+        airway_mfn.extract(other, corrections_from=saved)
