@@ -60,7 +60,7 @@ def test_an_oblique_scan_gives_a_tree_in_the_same_place(small_chest):
     )
     result = airway_mfn.extract(scan)
     assert_keeps_the_contract(as_stored(result.tree), result.mask, scan)
-    assert dice(result.mask, small_chest.truth) > 0.8
+    assert airway_mfn.evaluate(result.mask, small_chest.truth).dice > 80
 
 
 def test_thick_slices_give_one_piece_and_a_warning(small_chest):

@@ -11,7 +11,7 @@ from airway_mfn._settings import DEFAULTS, Settings
 from airway_mfn.extraction._pipeline import Pipeline
 from airway_mfn.extraction.classifier import _cells, _classify
 from airway_mfn.geometry._sparse import SparseVolume
-from airway_mfn.geometry._volume import Volume, largest_piece
+from airway_mfn.geometry._volume import Volume
 from airway_mfn.io._model_source import SHIPPED_MODEL, model_at
 
 CPU = torch.device("cpu")
@@ -51,7 +51,9 @@ def test_classifying_near_airways_alone_finds_what_classifying_everything_does(p
     everything = _classify.classify_box(
         hu.values, tuple(map(slice, (0,) * 3, hu.shape)), network, CPU
     )
-    tree = largest_piece(everything > 0.5)
+    pieces, _ = ndimage.label(everything > 0.5)
+    tree = pieces == pieces[hu.nearest_voxels(pipeline.trachea(DEFAULTS))]
+    assert 10_000 < tree.sum() < 100_000
     assert (pipeline.probability(DEFAULTS).dense().values[tree] > 0.5).mean() > 0.99
 
 

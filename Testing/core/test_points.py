@@ -104,7 +104,7 @@ def test_the_voxels_of_any_subtree_are_one_piece_that_holds_its_points(small_res
 def test_keys_last_through_corrections_sensitivity_and_saving(small_result, tmp_path):
     changed = small_result.not_airway(middle(named(small_result, "RUL"))).with_sensitivity(0.7)
     changed.save(tmp_path)
-    before, after = named(small_result, "LLL"), named(airway_mfn.load(tmp_path), "LLL")
+    before, after = named(small_result, "LB10"), named(airway_mfn.load(tmp_path), "LB10")
     assert before.id != after.id
     assert before.key == after.key
     stored = json.loads((tmp_path / "tree.json").read_bytes())["branches"]

@@ -14,9 +14,10 @@ from airway_mfn.extraction.graph._refine import refine_graph
 from airway_mfn.io._model_file import read_model
 from airway_mfn.simulation._degrade import Degradation, degrade
 from airway_mfn.training._checkpoint import open_checkpoint
-from airway_mfn.training.fits import _classifier
+from airway_mfn.training.fits import _classifier, _thresholds
 from airway_mfn.training.fits._mfn import fit_mfn, label_graph, untrained_networks
-from airway_mfn.training.fits._thresholds import descend
+from airway_mfn.training.fits._thresholds import _CHOICES, descend
+from airway_mfn.training.labels import _augmentation
 from airway_mfn.training.labels._cases import load_cases
 from airway_mfn.training.labels._patches import patch_source, random_batch
 from shapes import dice, evidence_of, mask_image, tubes
@@ -50,7 +51,12 @@ def cases(folders):
     return load_cases(*folders, None, (), silent)
 
 
-def test_fine_tuning_a_released_model_resumes_and_gives_every_stage(folders, small_chest, tmp_path):
+def test_fine_tuning_a_released_model_resumes_and_gives_every_stage(
+    folders, small_chest, tmp_path, monkeypatch
+):
+    # One degraded copy and two thresholds go through all the code that more would.
+    monkeypatch.setattr(_augmentation, "_DEGRADATIONS", {"noisy": Degradation(noise_hu=30.0)})
+    monkeypatch.setattr(_thresholds, "_CHOICES", {m: c[3:5] for m, c in _CHOICES.items()})
     path, options = tmp_path / "model.npz", {"steps": 4, "mfn_steps": 100, "note": "simulated"}
     start = {"start_from": FIXTURES / "model-1.npz", "unlabelled": folders[0]}
     stop = stop_at("Training the mean field", 0)

@@ -46,4 +46,5 @@ for instance in [qt.QWidget(), *widgets, *others]:
 document = {"slicer": slicer.app.applicationVersion, "classes": dict(sorted(found.items()))}
 path = ROOT / "Testing" / "mrml_runtime" / "pythonqt_names.json"
 path.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+sys = __import__("sys")
 slicer.util.exit(0)

@@ -189,6 +189,10 @@ def a_route_is_flown_in_endoscopy(user):
     user.wait_until(lambda: endoscopy.frameSlider.value > last // 3 + 3, 60)
     user.press(endoscopy.playButton)
     user.take_picture("endoscopy")
+    view = slicer.app.layoutManager().threeDWidget(0).threeDView()
+    view.forceRender()
+    picture = view.grab().toImage().scaled(8, 8)
+    assert np.median([picture.pixelColor(*at).value() for at in np.ndindex(8, 8)]) > 30, "dark"
 
 
 @scenario
@@ -231,9 +235,10 @@ def a_saved_scene_is_corrected_further_after_a_restart(user):
     folder = Path(slicer.modules.airwaymfn.path).parent
     options = ["--no-splash", "--additional-module-paths", folder, "--python-script"]
     command = [slicer.app.applicationFilePath(), *options, HERE / "run.py", "--reopen", path]
-    with subprocess.Popen(command) as second:
+    log = user.folder / "second.log"
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as second:
         user.wait_until(lambda: second.poll() is not None)
-    assert second.returncode == 0
+    assert second.returncode == 0, log.read_text()
 
 
 def go_on_correcting(user, scene):

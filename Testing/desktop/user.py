@@ -66,9 +66,14 @@ class User:
         assert not self._logged, self._logged
 
     def start_afresh(self):
-        slicer.mrmlScene.Clear()
+        self.close_scene()
         self.use_layout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
         self.open("AirwayMFN")
+
+    def close_scene(self):
+        slicer.mrmlScene.Clear()
+        # Slicer logs this on closing any scene that has two segmentations.
+        self._logged[:] = [text for text in self._logged if "updateAllSegmentsFromMRML" not in text]
 
     def use_layout(self, layout):
         slicer.app.layoutManager().setLayout(layout)
@@ -135,6 +140,7 @@ class User:
     def apply(self):
         self.finish(self.ui.applyButton)
         assert " branches, " in self.status, self.status
+        assert self.ui.outputSegmentation.currentNode().GetDisplayNode().GetVisibleSegmentIDs()
 
     def click_in_slice(self, world, button=qt.Qt.LeftButton):
         widget = slicer.app.layoutManager().sliceWidget("Red")

@@ -79,8 +79,29 @@ def _create_scene():
         application_logic.SetModuleLogic(name, logic)
         logic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+    _hide_segments_added_in_a_batch(scene)
     slicer.modules.colors.logic().AddDefaultColorNodes()
     slicer.modules.airwaymfn = SimpleNamespace(path=str(MODULE_FOLDER / "AirwayMFN.py"))
+
+
+def _hide_segments_added_in_a_batch(scene):
+    """The desktop's slice controllers can, by restoring an earlier segmentation's selection."""
+    known = set()
+
+    def segmentations():
+        return set(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"))
+
+    def remember(*_event):
+        known.clear()
+        known.update(segmentations())
+
+    def hide(*_event):
+        for node in segmentations() - known:
+            if node.GetDisplayNode() and not node.GetStorageNode():
+                node.GetDisplayNode().SetAllSegmentsVisibility(False)
+
+    scene.AddObserver(scene.StartBatchProcessEvent, remember)
+    scene.AddObserver(scene.EndBatchProcessEvent, hide)
 
 
 def _add_missing_modules():

@@ -69,7 +69,11 @@ class qSlicerMarkupsPlaceWidget(Row):
     buttonsVisible = stored(bool, "buttonsVisible", True)
 
     def __init__(self, parent):
-        super().__init__(parent, QtWidgets.QPushButton("Place"))
+        super().__init__(parent, button := QtWidgets.QPushButton("Place"))
+        self._button = button
+
+    def placeButton(self):
+        return self._button
 
     def setMRMLScene(self, scene):
         assert scene.IsA("vtkMRMLScene")

@@ -31,6 +31,7 @@ def test_the_scene_gets_the_cores_result_in_one_folder(logic, volume, small_resu
     result = logic.process(volume, EVERYTHING)
     assert (mask_of(result, volume) != sitk.GetArrayFromImage(small_result.mask)).sum() < 20
     segment = result.segmentationNode.GetSegmentation().GetSegment(result.segmentId)
+    assert result.segmentationNode.GetDisplayNode().GetSegmentVisibility(result.segmentId)
     assert "SCT^110726009^Trachea and bronchus" in segment.GetTerminology()
     assert segment.GetRepresentation("Closed surface").GetNumberOfPoints() > 5000
     assert (
@@ -82,13 +83,12 @@ def test_everything_lines_up_with_a_flipped_oblique_transformed_volume(small_che
     assert np.percentile(truth.query(np.array(surface.points))[0], 90) < 1.5
     graph = slicer.util.arrayFromModelPoints(result.graphNode)
     assert result.graphNode.GetParentTransformNode() is transform
-    # The graph is over-complete, so only part of it lies on the tree.
-    assert np.mean(truth.query(graph @ matrix[:3, :3].T + matrix[:3, 3])[0] < 1) > 0.3
+    assert np.median(truth.query(graph @ matrix[:3, :3].T + matrix[:3, 3])[0]) < 1.5
     local, to_ijk = [0.0] * 3, vtk.vtkMatrix4x4()
     result.probabilityNode.TransformPointFromWorld(to_world([0, -4, 25.0]), local)
     result.probabilityNode.GetRASToIJKMatrix(to_ijk)
     i, j, k, _ = np.rint(to_ijk.MultiplyPoint((*local, 1))).astype(int)
-    assert slicer.util.arrayFromVolume(result.probabilityNode)[k, j, i] > 0.5
+    assert slicer.util.arrayFromVolume(result.probabilityNode)[k, j, i] > 0.9
 
 
 def test_only_the_stages_after_a_change_run_again(logic, volume):

@@ -77,6 +77,8 @@ def test_another_tools_segment_without_a_ct_gives_every_tool(
     route, curve = logic.route(volume, RAS * branch.points[-1])
     assert np.allclose(world_points([curve]), RAS * route.points)
     assert route.turns[0][2] == "RMB"
+    in_3d = [each.GetDisplayNode().GetVisibility3D() for each in result.curveNodes]
+    assert (in_3d[0], in_3d[branch.id], in_3d[named(result, "LMB").id]) == (False, False, True)
 
     sliceNode = add("vtkMRMLSliceNode")
     table = logic.showBranch(volume, branch.id).GetNthPlotSeriesNode(0).GetTableNode()

@@ -68,6 +68,12 @@ def updateCurves(change: SceneChange, tree: Tree, maxGeneration: int, *, isNew: 
 
 def addRoute(change: SceneChange, route: Route) -> Node:
     """The user's from now on: no rerun replaces it."""
+    # A camera that flies it would be inside the tube of any other curve along it.
+    passed = {"0", *(str(branch) for _, branch, _ in route.turns)}
+    for other in referenced(change.record, "curve"):
+        other.GetDisplayNode().SetVisibility3D(other.GetAttribute("CellId") not in passed)
+    for other in referenced(change.record, "route"):
+        other.GetDisplayNode().SetVisibility3D(False)
     curve = change.add(
         "vtkMRMLMarkupsCurveNode", slicer.mrmlScene.GenerateUniqueName(route_name(route))
     )
@@ -75,6 +81,7 @@ def addRoute(change: SceneChange, route: Route) -> Node:
         _addPoints(curve, route.points)
         _dress(curve, _ROUTE_COLOUR, 1.2)
     curve.SetAttribute("Route", " ".join([describe_route(route), *route.warnings]))
+    change.record.AddNodeReferenceID("route", curve.GetID())
     return curve
 
 
@@ -94,6 +101,7 @@ def showGenerations(curves: Sequence[Node], maxGeneration: int) -> None:
     with slicer.util.RenderBlocker():
         for curve in curves:
             curve.SetDisplayVisibility(int(curve.GetAttribute("Generation")) <= maxGeneration)
+            curve.GetDisplayNode().SetVisibility3D(True)
 
 
 def _look(curve: Node) -> list[float]:
@@ -122,13 +130,16 @@ def _describe(curve: Node, branch: Branch, parentKey: str) -> None:
         "Generation": str(branch.generation),
     }
     changed = {name: text for name, text in facts.items() if curve.GetAttribute(name) != text}
-    if changed or curve.GetName() != curve_name(branch):
+    if "LastPoint" in changed:
         with slicer.util.NodeModify(curve):
-            if "LastPoint" in changed:
-                _fill(curve, branch)
-            curve.SetName(curve_name(branch))
-            for name, text in changed.items():
-                curve.SetAttribute(name, text)
+            _fill(curve, branch)
+    # Not by NodeModify, whose end rebuilds the curve. Most curves only get a new number.
+    curve.DisableModifiedEventOn()
+    curve.SetName(curve_name(branch))
+    for name, text in changed.items():
+        curve.SetAttribute(name, text)
+    curve.DisableModifiedEventOff()
+    curve.InvokePendingModifiedEvent()
 
 
 def _fill(curve: Node, branch: Branch) -> None:

@@ -48,6 +48,7 @@ class SceneChange:
     def __init__(self, source: Node) -> None:
         self.source = source
         self.hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        self.newSegments: list[tuple[Node, str]] = []
         self._added: list[Node] = []
         self._roles: dict[str, Sequence[Node]] = {}
         self.record = findRecord(source) or self._newRecord()
@@ -149,3 +150,6 @@ def changingScene(source: Node, *, isSmall: bool = False) -> Iterator[SceneChang
         finally:
             if not isSmall:
                 scene.EndState(scene.BatchProcessState)
+        # The slice controllers hide the segments that they did not see being added.
+        for node, segmentId in change.newSegments:
+            node.GetDisplayNode().SetSegmentVisibility(segmentId, True)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from airway_mfn.bridge import (
     Data,
     Extraction,
@@ -21,7 +23,7 @@ from AirwayMFNLib.nodes._segment import (
     ownSegmentIds,
     setSegments,
 )
-from AirwayMFNLib.nodes._stored import earlierCorrections, store
+from AirwayMFNLib.nodes._stored import earlierCorrections, store, storedTree
 from AirwayMFNLib.nodes._tables import fillBranchTable, fillRows
 
 
@@ -79,10 +81,12 @@ def addProbability(change: SceneChange, made: Data) -> Node:
 
 
 def republish(volume: Node, extraction: Extraction) -> Result:
+    before, after = storedTree(volume)._outcome, extraction._outcome
     with changingScene(volume, isSmall=True) as change:
-        checkUnedited(change.record)
+        isThere = checkUnedited(change.record)
+        isSame = isThere and np.array_equal(before.voxel_labels, after.voxel_labels)
         shown = int(change.record.GetParameter("maxGeneration"))
-        result = publishTree(change, extraction, shown, Outputs(), isNew=False)
+        result = publishTree(change, extraction, shown, Outputs(), isNew=False, keepSegments=isSame)
         return replace(result, graphNode=change.record.GetNodeReference("graph"))
 
 
@@ -101,12 +105,15 @@ def publishTree(
     summary = _output(change, None, "vtkMRMLTableNode", "summary")
     checkSegmentation(segmentation, change.source)
     curves = updateCurves(change, outcome.tree, maxGeneration, isNew=isNew)
+    if record.GetNodeReference("split") and segmentation.GetDisplayNode():
+        # The split, which goes now, was shown in its place.
+        segmentation.GetDisplayNode().SetVisibility3D(True)
     for outdated in ("split", "comparison", "plot"):
         change.replace(outdated, [])
 
     # These may be nodes that the user already has, so they change last.
     if not keepSegments:
-        setSegments(segmentation, outcome, change.source, record)
+        setSegments(change, segmentation, outcome)
     noteAsCurrent(segmentation, record)
     fillBranchTable(table, outcome)
     fillRows(summary, summary_rows(outcome.summary))

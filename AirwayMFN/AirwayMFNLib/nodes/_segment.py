@@ -4,21 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import SimpleITK as sitk
 import slicer
 import vtk
 from scipy import ndimage
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from airway_mfn.bridge import AIRWAY_SEGMENTS, Array, Outcome, Segment, bounding_box
+from airway_mfn.bridge import AIRWAY_SEGMENTS, Array, Outcome, Segment
 from AirwayMFNLib._errors import ExtractionError
 from AirwayMFNLib.nodes._geometry import ijkToRas
 from AirwayMFNLib.nodes._parameters import Node
 from AirwayMFNLib.nodes._record import SceneChange, findRecord
 
-# Slicer's default of 0.5 shrinks the thinnest branches to threads.
-_SURFACE_SMOOTHING = "0.25"
+# Surface nets take a quarter of the time, and their smoothing does not shrink twigs to threads.
+_SURFACE = {"Conversion method": "1", "SurfaceNets smoothing": "1", "Smoothing factor": "0.5"}
+_LABELMAP = "Binary labelmap"
+_DISPLAY = (
+    *("Visibility", "Visibility3D", "Visibility2DFill", "Visibility2DOutline"),
+    *("Opacity3D", "Opacity2DFill", "Opacity2DOutline"),
+)
 
 
 def checkSegmentation(node: Node | None, source: Node) -> None:
@@ -33,26 +37,44 @@ def checkSegmentation(node: Node | None, source: Node) -> None:
         )
 
 
-def setSegments(node: Node, outcome: Outcome, source: Node, record: Node) -> None:
-    """Replace the segments that `record` names, and leave the others."""
-    labels = sitk.GetArrayFromImage(outcome.image(outcome.voxel_labels))
-    segmentation = node.GetSegmentation()
+def setSegments(change: SceneChange, node: Node, outcome: Outcome) -> None:
+    """Refill the result's own segments, in the looks that they have. Others stay."""
+    source, record = change.source, change.record
+    segmentation, ids = node.GetSegmentation(), ownSegmentIds(record)
     if not _holdsOtherSegments(node, record):
         _placeOn(node, source)
-        segmentation.SetConversionParameter("Smoothing factor", _SURFACE_SMOOTHING)
     node.CreateDefaultDisplayNodes()
-    box = bounding_box(labels, margin=1)
-    ids, names = ownSegmentIds(record), (_("Airways"), _("Not seen open"))
+    isFirst = not segmentation.GetSegment(ids[0])
+    names = _("Airways"), _("Not seen open")
     for label, (segmentId, name, look) in enumerate(
         zip(ids, names, AIRWAY_SEGMENTS, strict=True), 1
     ):
-        if segmentation.GetSegment(segmentId):
-            segmentation.RemoveSegment(segmentId)
-        if (mask := labels[box] == label).any():
-            _addSegment(node, segmentId, replace(look, name=name), _labelmap(mask, box, source))
+        voxels = outcome.candidates.lumen.voxels[outcome.voxel_labels == label]
+        if not len(voxels):
+            if segmentation.GetSegment(segmentId):
+                segmentation.RemoveSegment(segmentId)
+        elif segmentation.GetSegment(segmentId):
+            _refill(node, segmentId, _labelmap(voxels, source))
+        else:
+            _add(change, node, segmentId, replace(look, name=name), _labelmap(voxels, source))
     node.CreateClosedSurfaceRepresentation()
-    node.GetDisplayNode().SetSegmentOpacity3D(ids[0], 0.6)
-    node.GetDisplayNode().SetVisibility3D(True)
+    if isFirst:
+        node.GetDisplayNode().SetSegmentOpacity3D(ids[0], 0.6)
+
+
+def _refill(node: Node, segmentId: str, labelmap: vtk.vtkImageData) -> None:
+    """With a labelmap of its own: one shared with the user's segments would overwrite those."""
+    segmentation, display = node.GetSegmentation(), node.GetDisplayNode()
+    segment, index = segmentation.GetSegment(segmentId), segmentation.GetSegmentIndex(segmentId)
+    shown = {name: getattr(display, f"GetSegment{name}")(segmentId) for name in _DISPLAY}
+    segmentation.RemoveSegment(segmentId)
+    segment.RemoveAllRepresentations()
+    segment.SetLabelValue(1)
+    segment.AddRepresentation(_LABELMAP, labelmap)
+    segmentation.AddSegment(segment, segmentId)
+    segmentation.SetSegmentIndex(segmentId, index)
+    for name, value in shown.items():
+        getattr(display, f"SetSegment{name}")(segmentId, value)
 
 
 def noteAsCurrent(node: Node, record: Node) -> None:
@@ -60,14 +82,15 @@ def noteAsCurrent(node: Node, record: Node) -> None:
     record.SetParameter("voxelCount", str(_voxelCount(node, ownSegmentIds(record)[0])))
 
 
-def checkUnedited(record: Node) -> None:
-    """Redrawing from the stored tree would undo what the user did in Segment Editor."""
+def checkUnedited(record: Node) -> bool:
+    """Redrawing would undo what the user did in Segment Editor. False if the segment is gone."""
     node, segmentId = record.GetNodeReference("segmentation"), ownSegmentIds(record)[0]
     isPresent = node is not None and node.GetSegmentation().GetSegment(segmentId)
     if isPresent and record.GetParameter("voxelCount") != str(_voxelCount(node, segmentId)):
         raise ExtractionError(
             _("The segment has been edited. Analyze it to keep the edits, or Apply to start again.")
         )
+    return bool(isPresent)
 
 
 def addSplit(
@@ -77,10 +100,10 @@ def addSplit(
     node = change.add("vtkMRMLSegmentationNode", change.named(name))
     node.CreateDefaultDisplayNodes()
     _placeOn(node, change.source)
-    node.GetSegmentation().SetConversionParameter("Smoothing factor", _SURFACE_SMOOTHING)
     for label, (look, box) in enumerate(zip(looks, ndimage.find_objects(labels), strict=False), 1):
         if box is not None:
-            _addSegment(node, look.name, look, _labelmap(labels[box] == label, box, change.source))
+            labelmap = _placed(labels[box] == label, [side.start for side in box], change.source)
+            _add(change, node, look.name, look, labelmap)
     change.replace(role, [node])
     return node
 
@@ -88,24 +111,28 @@ def addSplit(
 def _placeOn(node: Node, source: Node) -> None:
     node.SetAndObserveTransformNodeID(source.GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(source)
+    for name, value in _SURFACE.items():
+        node.GetSegmentation().SetConversionParameter(name, value)
 
 
-def _addSegment(node: Node, segmentId: str, look: Segment, labelmap: vtk.vtkImageData) -> None:
+def _add(
+    change: SceneChange, node: Node, segmentId: str, look: Segment, labelmap: vtk.vtkImageData
+) -> None:
     segment = slicer.vtkSegment()
     segment.SetName(look.name)
     segment.SetColor(look.colour)
     if look.terminology:
         segment.SetTag(segment.GetTerminologyEntryTagName(), look.terminology)
-    segment.AddRepresentation(
-        slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), labelmap
-    )
+    segment.AddRepresentation(_LABELMAP, labelmap)
     node.GetSegmentation().AddSegment(segment, segmentId)
+    change.newSegments.append((node, segmentId))
 
 
 def _voxelCount(node: Node, segmentId: str) -> int:
-    node.GetBinaryLabelmapRepresentation(segmentId, labelmap := slicer.vtkOrientedImageData())
-    values = labelmap.GetPointData().GetScalars()
-    return int(np.count_nonzero(vtk_to_numpy(values))) if values else 0
+    segment = node.GetSegmentation().GetSegment(segmentId)
+    labelmap = segment.GetRepresentation(_LABELMAP)
+    values = labelmap and labelmap.GetPointData().GetScalars()
+    return int(np.count_nonzero(vtk_to_numpy(values) == segment.GetLabelValue())) if values else 0
 
 
 def ownSegmentIds(record: Node) -> list[str]:
@@ -118,10 +145,17 @@ def _holdsOtherSegments(node: Node, record: Node | None) -> bool:
     return bool(set(node.GetSegmentation().GetSegmentIDs()) - own)
 
 
-def _labelmap(mask: Array, box: tuple[slice, ...], source: Node) -> vtk.vtkImageData:
-    """`mask` fills `box` of the source's array."""
-    labelmap = slicer.vtkOrientedImageData()
-    labelmap.SetExtent([end for side in box[::-1] for end in (side.start, side.stop - 1)])
-    labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.astype(np.uint8).ravel(), deep=True))
+def _labelmap(voxels: Array, source: Node) -> vtk.vtkImageData:
+    """Of these voxels (n, 3) of the source's array."""
+    low = voxels.min(axis=0)
+    mask = np.zeros(voxels.max(axis=0) + 1 - low, bool)
+    mask[tuple((voxels - low).T)] = True
+    return _placed(mask, low.tolist(), source)
+
+
+def _placed(mask: Array, first: Sequence[int], source: Node) -> vtk.vtkImageData:
+    labelmap, sides = slicer.vtkOrientedImageData(), zip(first, mask.shape, strict=True)
+    labelmap.SetExtent([end for low, size in [*sides][::-1] for end in (low, low + size - 1)])
+    labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.view(np.uint8).ravel(), deep=True))
     labelmap.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas(source)))
     return labelmap

@@ -7,6 +7,7 @@ import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
+from vtk.util.numpy_support import numpy_to_vtk
 
 from airway_mfn.bridge import NOTICE, Array, Nodes, Outcome, mean_radius_mm, why_empty
 from AirwayMFNLib._errors import ExtractionError
@@ -82,13 +83,14 @@ def _fill(table: Node, columns: Mapping[str, Sequence[Any] | Array]) -> None:
 
 
 def _column(name: str, values: Array) -> vtk.vtkAbstractArray:
-    kinds = {"U": vtk.vtkStringArray, "i": vtk.vtkIntArray, "f": vtk.vtkDoubleArray}
-    column = kinds[values.dtype.kind]()
+    if values.dtype.kind == "U":
+        column = vtk.vtkStringArray()
+        for text in values.tolist():
+            column.InsertNextValue(text)
+    else:
+        kind = vtk.VTK_INT if values.dtype.kind == "i" else vtk.VTK_DOUBLE
+        column = numpy_to_vtk(values, deep=True, array_type=kind)
     column.SetName(name)
-    if values.ndim == 2:
-        column.SetNumberOfComponents(3)
-        for index, axis in enumerate("RAS"):
-            column.SetComponentName(index, axis)
-    for value in values.ravel().tolist():
-        column.InsertNextValue(value)
+    for index, axis in enumerate("RAS" * (values.ndim == 2)):
+        column.SetComponentName(index, axis)
     return column

@@ -60,6 +60,7 @@ class Panel(VTKObservationMixin):
         self._controls = Controls(self.ui, self._onEdited)
         self._treePanel = TreePanel(self.ui, self.logic, self._run, self._showChange)
         self.ui.placeTrachea.setMRMLScene(slicer.mrmlScene)
+        self.ui.placeTrachea.placeButton().show()
         self.ui.applyButton.connect("clicked()", self._apply)
         self.ui.cancelButton.connect("clicked()", self._cancel)
         self.ui.restoreDefaultsButton.connect("clicked()", self._restoreDefaults)

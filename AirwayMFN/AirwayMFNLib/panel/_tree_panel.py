@@ -56,7 +56,8 @@ class TreePanel:
         ui.branchList.setHorizontalHeaderLabels(
             [_("Branch"), _("Name"), _("Generation"), _("Lumen, mm"), _("Wall, mm")]
         )
-        ui.branchList.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
+        ui.branchList.resizeColumnsToContents()
+        ui.branchList.horizontalHeader().setSectionResizeMode(1, qt.QHeaderView.Stretch)
         ui.branchList.connect("itemSelectionChanged()", self._showBranch)
         ui.givenSegmentation.setMRMLScene(slicer.mrmlScene)
         ui.givenSegmentation.connect("currentNodeChanged(vtkMRMLNode*)", self._listSegments)

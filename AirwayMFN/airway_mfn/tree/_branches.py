@@ -76,7 +76,7 @@ def nearest_point(tree: Tree, point_mm: Array) -> tuple[int, int, float]:
     """The branch and point whose wall is nearest, and the distance to it, negative inside."""
     points, radii = all_points(tree)
     clearance = np.linalg.norm(points - point_mm, axis=1) - radii
-    starts = np.cumsum([0, *(len(branch.points) for branch in tree.branches)])
+    starts = first_points(tree)
     branch = int(np.searchsorted(starts, clearance.argmin(), "right")) - 1
     return branch, int(clearance.argmin() - starts[branch]), float(clearance.min())
 
@@ -91,8 +91,8 @@ def seen_open(branch: Branch) -> Array:
 
 def mean_radius_mm(branch: Branch) -> float | None:
     """Of the part that is seen open, if there is one."""
-    radii = branch.radii_mm[seen_open(branch)]
-    return float(radii.mean()) if len(radii) else None
+    radii = branch.radii_mm[seen_open(branch)] if branch.not_seen_open else branch.radii_mm
+    return float(radii.sum()) / len(radii) if len(radii) else None
 
 
 def sections(branch: Branch) -> Array:
@@ -110,6 +110,11 @@ def all_points(tree: Tree) -> tuple[Array, Array]:
     )
 
 
+def first_points(tree: Tree) -> Array:
+    """Where each branch starts among `all_points`, and where the last one ends."""
+    return np.cumsum([0, *(len(branch.points) for branch in tree.branches)])
+
+
 def by_branch(values: Array, tree: Tree) -> list[Array]:
     """Cut what runs along `all_points` back into branches."""
-    return np.split(values, np.cumsum([len(branch.points) for branch in tree.branches])[:-1])
+    return np.split(values, first_points(tree)[1:-1])

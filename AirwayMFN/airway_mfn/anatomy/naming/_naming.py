@@ -34,7 +34,7 @@ def name_tree(tree: Tree, given: Mapping[int, str] | None = None) -> Tree:
     """`given` are users' names by branch. Anatomical ones are evidence for the other branches."""
     given = given or {}
     namer = _Namer(Posture(tree).lying_straight(), given)
-    if tree.length_mm >= _LEAST_LENGTH_MM or given:
+    if namer.length_mm >= _LEAST_LENGTH_MM or given:
         namer.name_region("Trachea", 0, 1.0)
     names = {**namer.names, 0: ("Trachea", 1.0)}
     for branch, name in given.items():
@@ -49,6 +49,7 @@ class _Namer:
     def __init__(self, tree: Tree, given: Mapping[int, str]) -> None:
         self._tree, self._children = tree, children_of(tree)
         self._subtrees = describe_subtrees(tree, given)
+        self.length_mm = self._subtrees.length_mm[0]
         self.names: _Names = {}
 
     def name_region(self, name: str, root: int, belief: float) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from airway_mfn.geometry._volume import Array
-from airway_mfn.tree._branches import Tree, children_of
+from airway_mfn.tree._branches import Tree, all_points, children_of, first_points
 
 # A missing or shrunken lobe alone turns that line by up to this.
 _USUAL_ROLL_DEG = 12.0
@@ -17,12 +17,14 @@ _LEAST_LOBE_SHARE = 0.1
 
 def own_lengths_mm(tree: Tree) -> Array:
     """Never 0, so that they can serve as weights."""
-    return np.array([max(branch.length_mm, 0.1) for branch in tree.branches])
+    steps = np.linalg.norm(np.diff(all_points(tree)[0], axis=0, prepend=0), axis=1)
+    steps[starts := first_points(tree)[:-1]] = 0
+    return np.maximum(np.add.reduceat(steps, starts), 0.1)
 
 
 def subtree_lengths_and_middles(tree: Tree, own_mm: Array) -> tuple[Array, Array]:
-    length = own_mm.copy()
-    moment = length[:, None] * [branch.points.mean(axis=0) for branch in tree.branches]
+    length, starts = own_mm.copy(), first_points(tree)
+    moment = np.add.reduceat(all_points(tree)[0], starts[:-1]) * (length / np.diff(starts))[:, None]
     for branch in tree.branches[::-1]:
         if branch.parent is not None:
             length[branch.parent] += length[branch.id]

@@ -58,7 +58,8 @@ def describe_subtrees(tree: Tree, given: Mapping[int, str]) -> Subtrees:
     # From the midline: with one lung the first fork is no carina, and lies off to one side.
     leftward = np.tanh((middle[:, 0] - trachea[: len(trachea) // 2 + 1, 0].mean()) / 20)
     starts = np.array([branch.points[0] for branch in tree.branches])
-    radii = np.array([b.radii_mm[len(b.radii_mm) // 2 :].mean() for b in tree.branches])
+    distal = [branch.radii_mm[len(branch.radii_mm) // 2 :].tolist() for branch in tree.branches]
+    radii = np.array([sum(half) / len(half) for half in distal])
     return Subtrees(length, own, radii, starts, middle, leftward, below, given)
 
 

@@ -17,7 +17,20 @@ def share_out(
     root: int, children: Mapping[int, Sequence[int]], scores: Mapping[int, Array]
 ) -> dict[int, Array]:
     """Each branch's belief in each set, given log likelihoods for them in `scores`."""
-    states = len(scores[root])
+    order = [root]
+    for branch in order:
+        order += children[branch]
+    place = {branch: number for number, branch in enumerate(order)}
+    shape = tuple(tuple(place[child] for child in children[branch]) for branch in order)
+    beliefs = _beliefs(shape, np.array([scores[branch] for branch in order], float).tobytes())
+    return dict(zip(order, beliefs, strict=True))
+
+
+@functools.lru_cache(64)
+def _beliefs(children: tuple[tuple[int, ...], ...], packed_scores: bytes) -> list[Array]:
+    """Remembered, since a correction leaves most regions as they were."""
+    scores = np.frombuffer(packed_scores).reshape(len(children), -1)
+    states = scores.shape[1]
     divide, first, second = _division_tables(states)
     at_an_end = np.array([state.bit_count() < 2 for state in range(states)])
     parents: list[list[int]] = []
@@ -29,7 +42,7 @@ def share_out(
         tables.append(table)
         return len(tables) - 1
 
-    waiting = [(root, add(np.ones(states)))]
+    waiting = [(0, add(np.ones(states)))]
     for branch, node in waiting:
         below, places[branch] = list(children[branch]), node
         possible = np.where(at_an_end | bool(below), scores[branch], -np.inf)
@@ -44,7 +57,7 @@ def share_out(
         elif below:
             waiting.append((below[-1], node))
     network = Polytree(parents, tables, evidence)
-    return {branch: network.belief(node) for branch, node in places.items()}
+    return [network.belief(places[branch]) for branch in range(len(children))]
 
 
 @functools.cache
