@@ -1,6 +1,7 @@
 """Stand-ins for the CTK and MRML widgets on the panel, over the real scene."""
 
 import slicer
+import vtk
 from PySide6 import QtCore, QtUiTools, QtWidgets
 from PySide6.QtCore import Property, Qt, Signal
 
@@ -94,11 +95,20 @@ class qMRMLNodeComboBox(Row):
     def __init__(self, parent):
         super().__init__(parent, box := QtWidgets.QComboBox())
         self._box, self._current, self._scene, self._offered = box, None, None, []
+        self._leaving = None
 
     def setMRMLScene(self, scene):
         self._scene = scene
-        events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent)
-        self._observers = [scene.AddObserver(event, self._follow_scene) for event in events]
+
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def drop(_scene, _event, node):
+            # The real one loses its row while the node and the references to it are still there.
+            self._leaving = node
+            self._follow_scene()
+
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, drop)
+        for event in (scene.NodeAddedEvent, scene.EndBatchProcessEvent):
+            scene.AddObserver(event, self._follow_scene)
         self._follow_scene()
 
     def currentNode(self):
@@ -121,7 +131,11 @@ class qMRMLNodeComboBox(Row):
 
     def _nodes(self):
         nodes = slicer.util.getNodesByClass(self.nodeTypes[0], self._scene)
-        return [node for node in nodes if node.GetClassName() in self.nodeTypes]
+        return [
+            node
+            for node in nodes
+            if node.GetClassName() in self.nodeTypes and node is not self._leaving
+        ]
 
     def _follow_scene(self, *_event):
         """Like the real one, it moves to a neighbour when its node is deleted."""

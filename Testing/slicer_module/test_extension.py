@@ -80,7 +80,8 @@ def test_the_module_loads_without_torch_or_scikit_image(tmp_path):
         "import sys\n"
         "sys.modules['torch'] = sys.modules['skimage'] = None\n"
         "import AirwayMFN\n"
-        "print(AirwayMFN.AirwayMFNWidget().ui.applyButton.text)\n"
+        "widget = AirwayMFN.AirwayMFNWidget()\n"
+        "print(widget.ui.applyButton.text)\n"
     )
     assert run_in_mrml(script, tmp_path).strip() == "Apply"
 

@@ -83,12 +83,15 @@ def test_everything_lines_up_with_a_flipped_oblique_transformed_volume(small_che
     assert np.percentile(truth.query(np.array(surface.points))[0], 90) < 1.5
     graph = slicer.util.arrayFromModelPoints(result.graphNode)
     assert result.graphNode.GetParentTransformNode() is transform
-    assert np.median(truth.query(graph @ matrix[:3, :3].T + matrix[:3, 3])[0]) < 1.5
-    local, to_ijk = [0.0] * 3, vtk.vtkMatrix4x4()
-    result.probabilityNode.TransformPointFromWorld(to_world([0, -4, 25.0]), local)
-    result.probabilityNode.GetRASToIJKMatrix(to_ijk)
-    i, j, k, _ = np.rint(to_ijk.MultiplyPoint((*local, 1))).astype(int)
-    assert slicer.util.arrayFromVolume(result.probabilityNode)[k, j, i] > 0.9
+    # The other candidates lie anywhere by design, as in the oesophagus.
+    likely = slicer.util.arrayFromModelCellData(result.graphNode, "EdgeProbability") > 0.5
+    assert np.median(truth.query(graph[::2][likely] @ matrix[:3, :3].T + matrix[:3, 3])[0]) < 1.5
+    assert result.probabilityNode.GetParentTransformNode() is transform
+    result.probabilityNode.GetRASToIJKMatrix(to_ijk := vtk.vtkMatrix4x4())
+    axis = turn.apply(np.linspace(*small_chest.tree.branches[0].points, 20)[5:]) * (-1, -1, 1)
+    i, j, k, _ = np.rint([to_ijk.MultiplyPoint((*point, 1)) for point in axis]).astype(int).T
+    probability = slicer.util.arrayFromVolume(result.probabilityNode)
+    assert np.median(probability[k, j, i]) > 0.9
 
 
 def test_only_the_stages_after_a_change_run_again(logic, volume):

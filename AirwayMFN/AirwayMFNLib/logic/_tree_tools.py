@@ -28,7 +28,7 @@ from AirwayMFNLib.nodes._geometry import localPoint
 from AirwayMFNLib.nodes._parameters import Node
 from AirwayMFNLib.nodes._record import changingScene
 from AirwayMFNLib.nodes._result import Result, republish
-from AirwayMFNLib.nodes._segment import addSplit, checkUnedited
+from AirwayMFNLib.nodes._segment import addSplit, addSurfaces, checkUnedited
 from AirwayMFNLib.nodes._stored import storedTree
 from AirwayMFNLib.process._job import Job
 
@@ -75,7 +75,7 @@ class TreeTools:
         with changingScene(volumeNode) as change:
             checkUnedited(change.record)
             node = addSplit(change, "split", f"airways by {by}", labels, territory_segments(names))
-            node.CreateClosedSurfaceRepresentation()
+            addSurfaces(node)
             if whole := change.record.GetNodeReference("segmentation"):
                 whole.GetDisplayNode().SetVisibility3D(False)
         return node

@@ -16,8 +16,8 @@ from AirwayMFNLib.nodes._geometry import ijkToRas
 from AirwayMFNLib.nodes._parameters import Node
 from AirwayMFNLib.nodes._record import SceneChange, findRecord
 
-# Surface nets take a quarter of the time, and their smoothing does not shrink twigs to threads.
-_SURFACE = {"Conversion method": "1", "SurfaceNets smoothing": "1", "Smoothing factor": "0.5"}
+# Surface nets take a quarter of the time. The usual smoothing of 0.5 shrinks twigs to threads.
+_SURFACE = {"Conversion method": "1", "SurfaceNets smoothing": "1", "Smoothing factor": "0.3"}
 _LABELMAP = "Binary labelmap"
 _DISPLAY = (
     *("Visibility", "Visibility3D", "Visibility2DFill", "Visibility2DOutline"),
@@ -57,9 +57,22 @@ def setSegments(change: SceneChange, node: Node, outcome: Outcome) -> None:
             _refill(node, segmentId, _labelmap(voxels, source))
         else:
             _add(change, node, segmentId, replace(look, name=name), _labelmap(voxels, source))
-    node.CreateClosedSurfaceRepresentation()
+    addSurfaces(node)
     if isFirst:
         node.GetDisplayNode().SetSegmentOpacity3D(ids[0], 0.6)
+
+
+def addSurfaces(node: Node) -> None:
+    """Slicer gives surface nets no normals, and would shade them as facets."""
+    node.CreateClosedSurfaceRepresentation()
+    for segmentId in node.GetSegmentation().GetSegmentIDs():
+        surface = node.GetClosedSurfaceInternalRepresentation(segmentId)
+        if surface and surface.GetNumberOfPolys() and not surface.GetPointData().GetNormals():
+            normals = vtk.vtkTriangleMeshPointNormals()
+            normals.SetInputData(surface)
+            normals.Update()
+            surface.GetPointData().SetNormals(normals.GetOutput().GetPointData().GetNormals())
+            surface.Modified()
 
 
 def _refill(node: Node, segmentId: str, labelmap: vtk.vtkImageData) -> None:

@@ -21,9 +21,11 @@ from AirwayMFNLib.process._packages import (
     lackedBySlicer,
     missingFrom,
     numpyRequirement,
+    packageVersion,
     privateFolder,
 )
 
+_FIRST_PIP_WITH_RAW = (24, 1)
 _PIP_LINE = re.compile(
     r"Downloading (?:\S*/)?(?P<package>\w+)-\S+\.whl \("
     r"|Progress (?P<done>\d+) of (?P<whole>[1-9]\d*)"
@@ -112,7 +114,7 @@ class Installation:
 
     def _start(self, command: list[str]) -> None:
         variables = {
-            "PIP_PROGRESS_BAR": "raw",
+            "PIP_PROGRESS_BAR": "raw" if packageVersion("pip") >= _FIRST_PIP_WITH_RAW else "off",
             "PYTHONUNBUFFERED": "1",
             # So that pip's downloads go when the scratch folder does.
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._scratch)),

@@ -1,5 +1,6 @@
 """Which packages Slicer lacks, and the folder of our own in which the child process finds them."""
 
+import re
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -34,10 +35,18 @@ def numpyRequirement(folder: Path) -> str:
     return f"numpy=={_numpyFor(torch, numpy)}"
 
 
+def packageVersion(package: str) -> tuple[int, ...]:
+    return _majorMinor(_slicersVersion(package) or "0")
+
+
+def _majorMinor(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
 def _numpyFor(torch: str | None, numpy: str | None) -> str | None:
     if torch is None or numpy is None or numpy.startswith("1."):
         return numpy
-    isOld = tuple(map(int, torch.split(".")[:2])) < _FIRST_TORCH_FOR_NUMPY_2
+    isOld = _majorMinor(torch) < _FIRST_TORCH_FOR_NUMPY_2
     return _LAST_NUMPY_1 if isOld else numpy
 
 
