@@ -13,6 +13,7 @@ import slicer
 from scipy.spatial import KDTree
 
 from airway_mfn import Extraction
+from airway_mfn.anatomy.naming._sharing import _beliefs
 from AirwayMFN import AirwayMFNLogic
 from AirwayMFNLib.nodes._geometry import RAS_LPS
 from AirwayMFNLib.nodes._parameters import Node
@@ -26,6 +27,8 @@ def seconds(action: Callable[[], object], reverse: Callable[[], object] = lambda
     """The median. `reverse` puts things back, untimed."""
     times = []
     for _ in range(REPEATS):
+        # Or a repeat would find the names that the last one worked out.
+        _beliefs.cache_clear()
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)

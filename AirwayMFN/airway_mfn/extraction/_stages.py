@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from airway_mfn._settings import DEFAULTS, Settings
+from airway_mfn.geometry._memory import return_freed_memory
 
 Output = TypeVar("Output")
 
@@ -27,6 +28,7 @@ class Stage(Generic[Output]):
         if name not in outputs or outputs[name][0] != own:
             outputs.pop(name, None)
             outputs[name] = own, self._compute(pipeline, own)
+            return_freed_memory()
         return outputs[name][1]
 
 

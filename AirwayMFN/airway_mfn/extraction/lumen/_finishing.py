@@ -12,6 +12,7 @@ from airway_mfn.anatomy.measuring._sections import with_sections
 from airway_mfn.extraction.lumen._drawing import draw_core
 from airway_mfn.extraction.lumen._scan_grid import band_and_interior
 from airway_mfn.extraction.lumen._wall import Band, WallModel, lumen_marginals
+from airway_mfn.geometry._memory import return_freed_memory
 from airway_mfn.geometry._samplers import voxel_sampler
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._spheres import clearance_mm
@@ -41,7 +42,9 @@ def lumen_voxels(
         inside = rough.sample(patient_points(scan, voxels)) > 0.5
         return table, np.concatenate([voxels[inside], interior])
     band = read(voxels)
+    return_freed_memory()
     marginals = lumen_marginals(band, wall, settings.crf_iterations)
+    return_freed_memory()
     # Smoothing would erase a branch one voxel wide, and a bridge shows no lumen at all.
     core = draw_core(rough, table.position_mm, table.radius_mm).sample(band.points_mm)
     inside = np.maximum(marginals[settings.wall], core) > 0.5

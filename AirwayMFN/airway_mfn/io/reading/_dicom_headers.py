@@ -1,5 +1,6 @@
 """What DICOM files say of their frames. Each header is read once."""
 
+import functools
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -55,20 +56,38 @@ def frames_in(paths: Iterable[Path]) -> list[Frame]:
                     header = pydicom.dcmread(
                         file, 2**20, stop_before_pixels=True, force=True, specific_tags=tags
                     )
-                    frames += _frames(path, header, path.stat().st_size - file.tell())
+                    syntax = header.file_meta.get_item("TransferSyntaxUID")
+                    elements = map(header.get_item, header.keys())
+                    values = dict(_decoded(each) for each in (*elements, syntax) if each)
+                    frames += _frames(path, values, path.stat().st_size - file.tell())
                 except Exception:
                     # What pydicom raises on a file of another kind is not specified.
                     continue
     return frames
 
 
-def _frames(path: Path, header: Any, bytes_left: int) -> list[Frame]:
+def _decoded(element: Any) -> tuple[str, Any]:
+    """Its keyword and value. Slices share most of those, and decoding them is slow."""
+    if element.is_raw:
+        return _from_raw(element._replace(value_tell=0))
+    return element.keyword, element.value
+
+
+@functools.lru_cache(256)
+def _from_raw(raw: Any) -> tuple[str, Any]:
+    import pydicom
+
+    element = pydicom.Dataset({raw.tag: raw})[raw.tag]
+    return element.keyword, element.value
+
+
+def _frames(path: Path, header: dict[str, Any], bytes_left: int) -> list[Frame]:
     if "LOCALIZER" in (header.get("ImageType") or ()):
         return []
     shared = header.get("SharedFunctionalGroupsSequence") or []
     groups = [[own, *shared] for own in header.get("PerFrameFunctionalGroupsSequence") or []]
-    syntax, channels = header.file_meta.get("TransferSyntaxUID"), header.get("SamplesPerPixel", 1)
-    needed = header.Rows * header.Columns * channels * header.BitsAllocated // 8
+    syntax, channels = header.get("TransferSyntaxUID"), header.get("SamplesPerPixel", 1)
+    needed = header["Rows"] * header["Columns"] * channels * header["BitsAllocated"] // 8
     is_plain = not (syntax and (syntax.is_compressed or syntax.is_deflated))
     if not groups and int(header.get("NumberOfFrames") or 1) > 1:
         return []
@@ -98,7 +117,7 @@ def _frames(path: Path, header: Any, bytes_left: int) -> list[Frame]:
             int(header.get("AcquisitionNumber") or 0),
             int(header.get("InstanceNumber") or 0),
             Plane(
-                (header.Columns, header.Rows),
+                (header["Columns"], header["Rows"]),
                 numbers(group, "PixelMeasuresSequence", "PixelSpacing")[::-1],
                 numbers(group, "PlaneOrientationSequence", "ImageOrientationPatient"),
                 channels,
