@@ -42,8 +42,9 @@ def test_a_model_of_format_2_gives_its_own_beliefs_whatever_the_scans_noise_leve
     np.testing.assert_allclose(read_model(FIXTURES / "model-2.npz").belief(cues), old(cues[:, :-1]))
 
 
-def test_a_model_of_format_3_opens_with_its_weights_for_the_noise_level():
-    model = read_model(FIXTURES / "model-3.npz")
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_later_model_opens_with_its_weights_for_the_noise_level(version):
+    model = read_model(FIXTURES / f"model-{version}.npz")
     cues = np.zeros((2, len(BELIEF_CUES)))
     cues[1, -1] = 1
     assert np.ptp(model.belief(cues), axis=0).all()

@@ -72,6 +72,7 @@ class User:
 
     def close_scene(self):
         slicer.mrmlScene.Clear()
+        self.settle()
         # Slicer logs this on closing any scene that has two segmentations.
         self._logged[:] = [text for text in self._logged if "updateAllSegmentsFromMRML" not in text]
 
