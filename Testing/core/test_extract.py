@@ -58,9 +58,10 @@ def test_an_oblique_scan_gives_a_tree_in_the_same_place(small_chest):
         outputDirection=turn.GetMatrix(),
         defaultPixelValue=-3024,
     )
-    result = airway_mfn.extract(scan)
+    # The truth ends at the physical wall, and the default mask ends short of it.
+    result = airway_mfn.extract(scan, wall="physical")
     assert_keeps_the_contract(as_stored(result.tree), result.mask, scan)
-    assert airway_mfn.evaluate(result.mask, small_chest.truth).dice > 80
+    assert dice(result.mask, small_chest.truth) > 0.85
 
 
 def test_thick_slices_give_one_piece_and_a_warning(small_chest):
