@@ -33,14 +33,14 @@ def result_files(
     aside: dict[str, Path] = {}
     with locked(folder), staged_folder(folder, aside) as staging:
         yield staging
-        known, new = _read_record(folder), sorted(path.name for path in staging.iterdir())
+        known = _read_record(folder)
+        new = {name: checksum(staging / name) for name in sorted(p.name for p in staging.iterdir())}
         clashing = [name for name in new if (folder / name).is_file()]
         reasons = {
             "was not written by this release, or was edited since": [
                 name
                 for name in clashing
-                if checksum(folder / name)
-                not in (known.get(name, {}).get("sha256"), checksum(staging / name))
+                if checksum(folder / name) not in (known.get(name, {}).get("sha256"), new[name])
             ]
         }
         if "tree.json" in clashing:
@@ -50,7 +50,7 @@ def result_files(
         kept = next(p for n in itertools.count(1) if not (p := folder / f"earlier-{n}").exists())
         aside |= {name: kept / name for names in reasons.values() for name in names}
         files = {name: entry for name, entry in known.items() if name not in aside}
-        files |= {name: {"sha256": checksum(staging / name), "tree": tree_id} for name in new}
+        files |= {name: {"sha256": new[name], "tree": tree_id} for name in new}
         record = {"format_version": RESULT_FORMAT, "files": files}
         (staging / _RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
     notes += [
