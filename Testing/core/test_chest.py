@@ -55,7 +55,7 @@ def test_air_along_the_skin_is_never_airway(small_chest):
     chest = locate_chest(small_chest.scan)
     everywhere = VoxelClassifier()
     everywhere.head.bias.data.fill_(50)
-    hu = on_working_grid(small_chest.scan, chest, 1.4)
+    hu = on_working_grid(small_chest.scan, chest, 0.7)
     probability = classify_voxels(chest, hu, everywhere, torch.device("cpu"), silent)
     beside_skin, in_lung = probability.sample(np.array([(-70, 47, -20.0), (-45, 0, -20.0)]))
     assert (beside_skin, in_lung) == (0, 1)

@@ -90,7 +90,8 @@ def test_evaluate_prints_the_contracts_keys(folder, capsys):
 def test_the_demo_ends_in_a_picture_of_a_good_tree(tmp_path, capsys):
     assert main(["demo", "-o", str(tmp_path)]) == 0
     simulated = {"simulated-ct.nii.gz", "simulated-truth.nii.gz"}
-    assert {path.name for path in tmp_path.glob("[!.]*")} == RESULT_FILES | simulated
+    expected = RESULT_FILES | simulated | {".airway-mfn-lock"}
+    assert {path.name for path in tmp_path.iterdir()} == expected
     assert str(tmp_path / "preview.png") in capsys.readouterr().out
     truth = sitk.ReadImage(tmp_path / "simulated-truth.nii.gz")
     assert dice(sitk.ReadImage(tmp_path / "mask.nii.gz"), truth) > 0.85
