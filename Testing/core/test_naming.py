@@ -136,3 +136,17 @@ def test_a_real_masks_segments_lie_under_their_lobes_and_in_anatomys_order(data,
     mirrored = [replace(b, points=b.points * (1, -1, 1)) for b in result.tree.branches]
     assert "orientation" not in " ".join(result.warnings)
     assert "front and back" in " ".join(tree_doubts(Tree(branches=tuple(mirrored))))
+
+
+@pytest.mark.parametrize("segment", ["RB6", "LB3"])
+def test_a_sparse_real_tree_that_lacks_a_segment_keeps_its_lobes(data, segment):
+    """As on thick slices. The bronchus above the gap is no rare variant for supplying less."""
+    tree = airway_mfn.analyze(data / "reference" / "LIDC-IDRI-0295.nrrd").tree
+    sizes = [len(branch.points) for branch in tree.branches]
+    shallow = [b.segment != segment and (b.segment_generation or 0) < 2 for b in tree.branches]
+    owners = np.repeat(tree.branches, sizes)
+    sparse = name_tree(table_of(tree.branches).tree(np.repeat(shallow, sizes)))
+    pairs = [(owners[branch._rows[-1]], branch) for branch in sparse.branches]
+    assert {(whole.lobe, cut.lobe) for whole, cut in pairs if whole.segment} == {
+        (lobe, lobe) for lobe in LOBE_OF.values()
+    }

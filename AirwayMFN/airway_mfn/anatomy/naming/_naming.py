@@ -82,8 +82,9 @@ class _Namer:
                 self._children[branch] if large or self._subtrees.given_below[branch] else []
             )
             branches += children[branch]
-        scores = set_scores(self._subtrees, name, branches, {own for own, _ in self.names.values()})
-        beliefs = share_out(root, children, dict(zip(branches, scores, strict=True)))
+        beliefs = self._shared_out(name, children, lacking=0)
+        if lacking := region.common & ~int(beliefs[root].argmax()):
+            beliefs = self._shared_out(name, children, lacking)
         self._name_trunks(name, beliefs, int(beliefs[root].argmax()), belief)
         # A variant comes last among the parts. Named first, it is not sought again in its lobe.
         for number, part in reversed(list(enumerate(region.parts))):
@@ -127,6 +128,13 @@ class _Namer:
 
     def subsegments(self, names: Mapping[int, str]) -> dict[int, str]:
         return subsegments_in(self._children, self._subtrees, names)
+
+    def _shared_out(
+        self, name: str, children: Mapping[int, list[int]], lacking: int
+    ) -> dict[int, Array]:
+        branches, taken = list(children), {own for own, _ in self.names.values()}
+        scores = set_scores(self._subtrees, name, branches, taken, lacking)
+        return share_out(branches[0], children, dict(zip(branches, scores, strict=True)))
 
     def _name_trunks(
         self, name: str, beliefs: Mapping[int, Array], present: int, belief: float

@@ -65,11 +65,17 @@ def describe_subtrees(tree: Tree, given: Mapping[int, str]) -> Subtrees:
     return Subtrees(length, own, radii, starts, middle, leftward, below, given)
 
 
-def set_scores(subtrees: Subtrees, name: str, branches: list[int], taken: Collection[str]) -> Array:
-    """(branches, sets). The first branch is the region's own; `taken` are names given elsewhere."""
+def set_scores(
+    subtrees: Subtrees, name: str, branches: list[int], taken: Collection[str], lacking: int = 0
+) -> Array:
+    """(branches, sets). The first branch is the region's own; `taken` are names given elsewhere.
+
+    A usual trunk is no less so without one of the parts in `lacking`, which the region may lack.
+    """
     region = REGIONS[name]
     states = np.arange(1 << len(region.parts))
     usual = [0, region.common, states[-1], *map(region.bits, region.trunks)]
+    usual += [bits & ~(lacking & 1 << n) for bits in usual for n in range(len(region.parts))]
     own_mm = np.minimum(subtrees.own_length_mm[branches], _LONG_TRUNK_MM)
     is_usual = np.isin(states, usual)
     scores = -np.outer(_UNUSUAL_TRUNK + _UNUSUAL_TRUNK_PER_MM * own_mm, ~is_usual)
