@@ -69,6 +69,21 @@ def test_twigs_are_not_believed_through_a_central_wall_but_a_bronchus_is(radius,
     assert (anatomy_terms(evidence, tree)[:, 0].min() < -3) == doubted
 
 
+@pytest.mark.parametrize(("way_in_mm", "doubted"), [(1.0, True), (4.0, False)])
+def test_wide_air_without_a_wall_is_doubted_behind_a_twig_but_not_behind_a_bronchus(
+    way_in_mm, doubted
+):
+    shapes = [((0, 0, 30), (0, 0, 15), 5.0), ((0, 0, 15), (0, 0, -5), way_in_mm)]
+    shapes.append(((0, 0, -10), (0, 0, -30), 6.0))
+    evidence = evidence_of(tubes(shapes, (-14, -14, -42), (14, 14, 40)), (0, 0, 25))
+    # No ray meets a wall.
+    evidence.node_cues[:, 3:5] = -1, -2
+    evidence, tree, _ = spanned(evidence)
+    beyond = (evidence.graph.nodes.position_mm[:, 2] < -12)[tree.order]
+    assert beyond.any()
+    assert (anatomy_terms(evidence, tree)[beyond, 1] < -3).tolist() == [doubted] * beyond.sum()
+
+
 def test_the_noise_level_follows_the_thin_airways_that_reach_the_trachea():
     def noise_level(joined, apart):
         shapes = [

@@ -34,6 +34,8 @@ _FEEDS_LUNG, _SEGMENT_NODES, _BRONCHUS_MM = 2.0, 30, 1.8
 _WALLED_HU = 200.0
 # Log odds against a wide node with neither wall nor air: the classifier can fire on plain lung.
 _UNWALLED, _UNWALLED_HU, _LUMEN_HU = 4.0, 100.0, -945.0
+# Air is no excuse so many times wider than the way into it. That is a bulla.
+_BALLOONING = 3.0
 # Log odds for a link along a filled bronchus.
 _PLUG = 5.0
 _THIN_MM = 1.3
@@ -87,7 +89,9 @@ def anatomy_terms(evidence: Evidence, tree: RootedTree) -> Array:
     feeds_lung = (in_lung >= _SEGMENT_NODES) & (least_hu > _WALLED_HU) & is_wide
     # A stump leads to no lung, but is as plainly a bronchus as what it leaves.
     feeds_lung |= evidence.pieces.holds_trachea & (radius > _STUMP_MM) & (least_hu > _STUMP_WALL_HU)
-    unwalled = (usual_hu < _UNWALLED_HU) & (centre_hu > _LUMEN_HU) & is_wide
+    unwalled = (usual_hu < _UNWALLED_HU) & (centre_hu > _LUMEN_HU)
+    unwalled |= (least_hu < _UNWALLED_HU) & (radius > _BALLOONING * tree.path_minima(radius))
+    unwalled &= is_wide
     link = _PLUG * evidence.is_plug[tree.edge] - _DEAD_END * dead_end
     return np.column_stack([link, _FEEDS_LUNG * feeds_lung - _UNWALLED * unwalled])[tree.order]
 
