@@ -77,10 +77,9 @@ class VoxelClassifier(nn.Module):
     def forward(self, hu: Tensor) -> Tensor:
         # One voxel of padding lets the stem see 4x4x4 voxels around each block.
         padded = functional.pad(hu[:, None], (1,) * 6, mode="replicate")[:, 0]
-        return self.logits(padded, lambda convolution, features: convolution(features))
+        return self.logits(self.first_features(padded), lambda layer, features: layer(features))
 
-    def logits(self, padded: Tensor, convolve: _Convolve) -> Tensor:
-        """`convolve` applies each 3x3x3 layer, and so decides what lies around an input."""
+    def first_features(self, padded: Tensor) -> Tensor:
         cells = _fold(padded)
         windows = [
             cells.clamp(low, high).sub_((low + high) / 2).mul_(2 / (high - low))
@@ -89,7 +88,10 @@ class VoxelClassifier(nn.Module):
         # The stored weights take the windows voxel by voxel; interleaving the data is slow.
         weight = torch.unflatten(self.stem.weight, 1, (8, -1)).transpose(1, 2).flatten(1, 2)
         features = torch.cat(windows, dim=-1).permute(0, 4, 1, 2, 3)
-        fine = functional.conv3d(features, weight, self.stem.bias).relu_()
+        return functional.conv3d(features, weight, self.stem.bias).relu_()
+
+    def logits(self, fine: Tensor, convolve: _Convolve) -> Tensor:
+        """`convolve` applies each 3x3x3 layer, and so decides what lies around an input."""
         fine = _residual(fine, self.encode_fine, convolve)
         middle = _residual(self.to_middle(fine).relu_(), self.encode_middle, convolve)
         coarse = _residual(self.to_coarse(middle).relu_(), self.encode_coarse, convolve)
