@@ -28,6 +28,7 @@ from airway_mfn.cli.commands import (
     _tissues,
     _train,
 )
+from airway_mfn.geometry._memory import keep_freed_memory
 
 _COMMANDS = (
     _extract,
@@ -61,6 +62,7 @@ def run() -> None:
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     # Importing torch makes so many objects that looking for cycles among them takes a second.
     gc.set_threshold(200_000)
+    keep_freed_memory()
     status = main(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
