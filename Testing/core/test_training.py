@@ -56,7 +56,8 @@ def test_fine_tuning_a_released_model_resumes_and_gives_every_stage(
     folders, small_chest, tmp_path, monkeypatch
 ):
     # One degraded copy and two thresholds go through all the code that more would.
-    monkeypatch.setattr(_augmentation, "_DEGRADATIONS", {"noisy": Degradation(noise_hu=30.0)})
+    noisy = _augmentation._Copy(Degradation(noise_hu=30.0))
+    monkeypatch.setattr(_augmentation, "_COPIES", {"noisy": noisy})
     monkeypatch.setattr(_thresholds, "_CHOICES", {m: c[3:5] for m, c in _CHOICES.items()})
     path, options = tmp_path / "model.npz", {"steps": 4, "mfn_steps": 100, "note": "simulated"}
     start = {"start_from": FIXTURES / "model-1.npz", "unlabelled": folders[0]}

@@ -74,9 +74,10 @@ def _run(request: Request, given: Data, progress: Progress) -> Data:
         assert given.candidates is not None
         result = extraction_of(given.candidates, given.facts["provenance"])
         folder = given.facts["folder"]
-        if given.route is None:
+        if request.task is Task.EXPORT:
             warnings = result.export(folder, ct=given.scan, **given.facts["options"])
         else:
+            assert given.route is not None
             warnings = result.save_plan(replace(given.route, _tree=result.tree), folder)
         return Data(facts={"warnings": warnings})
     with computing_on(request.device, request.threads):

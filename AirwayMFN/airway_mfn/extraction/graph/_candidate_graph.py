@@ -1,6 +1,7 @@
 """The over-complete graph that the mean field networks refine."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,12 +28,11 @@ class CandidateGraph:
     features: Array
     edges: Array
 
-    @property
+    @cached_property
     def lengths_mm(self) -> Array:
-        ends = self.nodes.position_mm[self.edges]
-        return np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
+        return _lengths_mm(self.nodes, self.edges)
 
-    @property
+    @cached_property
     def headings(self) -> Array:
         """Unit vectors from each edge's first node to its second."""
         first, second = self.nodes.position_mm[self.edges.T]
@@ -62,5 +62,8 @@ def _edges_among_wide(nodes: Nodes, least_mm: float) -> Array:
     """Wide nodes lie far apart. In a noisy scan all their nearest are specks in the lung."""
     wide = np.flatnonzero(nodes.radius_mm > least_mm)
     edges = wide[nearest_neighbour_edges(nodes.position_mm[wide], _WIDE_NEIGHBOURS)]
-    lengths = np.linalg.norm(np.subtract(*nodes.position_mm[edges.T]), axis=1)
-    return edges[lengths < _WIDE_REACH_RADII * nodes.radius_mm[edges].sum(axis=1)]
+    return edges[_lengths_mm(nodes, edges) < _WIDE_REACH_RADII * nodes.radius_mm[edges].sum(axis=1)]
+
+
+def _lengths_mm(nodes: Nodes, edges: Array) -> Array:
+    return np.linalg.norm(np.subtract(*nodes.position_mm[edges.T]), axis=1)

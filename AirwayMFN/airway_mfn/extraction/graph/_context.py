@@ -31,19 +31,20 @@ def context_cues(graph: CandidateGraph, pieces: Pieces, seen: Array) -> tuple[Ar
     room_mm = KDTree(position).query(position, [_CROWD])[0][:, 0].clip(1, _MOST_ROOM_MM)
     specks = np.sum((seen > 0) & (pieces.size < SPECK_NODES))
     of_nodes = [
-        _alignment(outward, nodes.mean[:, 4:]),
+        alignment_cue(outward, nodes.mean[:, 4:]),
         2 * distance / np.percentile(distance, 90) - 1.4,
         _group_means(seen, pieces.label),
         _group_means(seen, nodes.track),
         2 * np.log(room_mm / 6),
         np.full(len(seen), np.clip(np.log((specks + 20) / (in_tree.sum() + 20)) / 2, -1.5, 1.5)),
     ]
-    of_edges = _alignment(unit(outward[graph.edges].sum(axis=1)), graph.headings)
+    of_edges = alignment_cue(unit(outward[graph.edges].sum(axis=1)), graph.headings)
     return np.column_stack(of_nodes).astype(np.float32), of_edges[:, None].astype(np.float32)
 
 
-def _alignment(one: Array, other: Array) -> Array:
-    return 3 * np.abs((one * other).sum(axis=1)) - 2
+def alignment_cue(one: Array, other: Array) -> Array:
+    """Of unit vectors, whatever their signs."""
+    return 3 * np.abs((one * other).sum(axis=-1)) - 2
 
 
 def _group_means(values: Array, groups: Array) -> Array:

@@ -1,12 +1,13 @@
 """What the scan and the classifier show at each node and along each edge, scaled to about ±1.
 
-Models know cues by name. A new one needs a new model format, and none may change its scale.
+A model stores their names in order. A new cue needs a new model format, and none may change its
+place or its scale.
 """
 
 import numpy as np
 
 from airway_mfn.extraction.graph._candidate_graph import CandidateGraph
-from airway_mfn.extraction.graph._context import EDGE_CONTEXT, NODE_CONTEXT
+from airway_mfn.extraction.graph._context import EDGE_CONTEXT, NODE_CONTEXT, alignment_cue
 from airway_mfn.extraction.graph._pieces import Pieces, width_mismatch
 from airway_mfn.geometry._polylines import fan_of_rays
 from airway_mfn.geometry._sparse import SparseVolume
@@ -72,7 +73,7 @@ def edge_cues(graph: CandidateGraph, pieces: Pieces, hu: Array, seen: Array) -> 
     """`hu` and `seen` are the scan and the probability at points along each edge."""
     nodes, ends, length = graph.nodes, graph.edges, np.maximum(graph.lengths_mm, 0.1)
     direction, radius = nodes.mean[ends, 4:], nodes.radius_mm[ends]
-    alignment = np.abs((graph.headings[:, None] * direction).sum(axis=2))
+    alignment = alignment_cue(graph.headings[:, None], direction)
     thinner = radius.argmin(axis=1)
     edge = np.arange(len(ends))
     cues = [
@@ -83,9 +84,9 @@ def edge_cues(graph: CandidateGraph, pieces: Pieces, hu: Array, seen: Array) -> 
         np.log1p(length * (1 - seen.mean(axis=1))) - 1,
         np.tanh((hu.max(axis=1) + 700) / 300),
         np.tanh((hu.mean(axis=1) + 800) / 300),
-        3 * alignment[edge, thinner] - 2,
-        3 * alignment[edge, 1 - thinner] - 2,
-        3 * np.abs(direction.prod(axis=1).sum(axis=1)) - 2,
+        alignment[edge, thinner],
+        alignment[edge, 1 - thinner],
+        alignment_cue(direction[:, 0], direction[:, 1]),
         2 * np.abs(np.log(radius[:, 0] / radius[:, 1])),
         (nodes.track[ends[:, 0]] == nodes.track[ends[:, 1]]) & (ends[:, 1] == ends[:, 0] + 1),
         pieces.label[ends[:, 0]] != pieces.label[ends[:, 1]],

@@ -1,6 +1,5 @@
 """Graph refinement: a mean field network gives each candidate edge a probability."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -31,8 +30,7 @@ def network_input(evidence: Evidence, network: MeanField, edges: Array) -> Featu
     """The sub-graph of the edges marked in `edges`."""
     ends = evidence.graph.edges[edges]
     nodes, renumbered = np.unique(ends.ravel(), return_inverse=True)
-    heading = replace(evidence.graph, edges=ends).headings
-    graph = partial(feature_graph, renumbered.reshape(-1, 2), heading)
+    graph = partial(feature_graph, renumbered.reshape(-1, 2), evidence.graph.headings[edges])
     if isinstance(network, ExtendedMeanFieldNetwork):
         first, second = evidence.node_cues[ends.T]
         pair = evidence.edge_cues[edges], np.minimum(first, second), np.maximum(first, second)

@@ -90,7 +90,7 @@ def lobes_of(lung: Volume, side: str, seeds: Seeds, hu: Sampler) -> tuple[Array,
 
 
 def _sampler_of(mask: Volume) -> Callable[[Array], Array]:
-    """Several times faster than by `nearest_voxels`, on millions of points."""
+    """The nearest voxel's value, and false off the grid."""
     padded = np.pad(mask.values, 1)
 
     def within(points_mm: Array) -> Array:

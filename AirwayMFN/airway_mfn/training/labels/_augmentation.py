@@ -28,15 +28,22 @@ from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.simulation._degrade import Degradation, degrade
 from airway_mfn.training._checkpoint import Checkpoint
 from airway_mfn.training.labels._cases import Case, naming_case
-from airway_mfn.training.labels._illness import afflict, mottle
+from airway_mfn.training.labels._illness import afflict, mottled
 
-_DEGRADATIONS = {
-    "noisy": Degradation(sharpness=0.3, noise_hu=20.0, is_streaky=True),
-    "thick": Degradation(slice_mm=2.5, noise_hu=15.0),
-    "low-dose": Degradation(noise_hu=60.0),
-    "thickest": Degradation(slice_mm=5.0, noise_hu=8.0),
-    "sharp": Degradation(sharpness=0.8, noise_hu=70.0, is_streaky=True),
-    "mottled": Degradation(slice_mm=1.5, noise_hu=20.0, is_streaky=True),
+
+@dataclass(frozen=True)
+class _Copy:
+    scanner: Degradation
+    is_mottled: bool = False
+
+
+_COPIES = {
+    "noisy": _Copy(Degradation(sharpness=0.3, noise_hu=20.0, is_streaky=True)),
+    "thick": _Copy(Degradation(slice_mm=2.5, noise_hu=15.0)),
+    "low-dose": _Copy(Degradation(noise_hu=60.0)),
+    "thickest": _Copy(Degradation(slice_mm=5.0, noise_hu=8.0)),
+    "sharp": _Copy(Degradation(sharpness=0.8, noise_hu=70.0, is_streaky=True)),
+    "mottled": _Copy(Degradation(slice_mm=1.5, noise_hu=20.0, is_streaky=True), is_mottled=True),
 }
 
 
@@ -80,15 +87,11 @@ def augment(
     for number, case in enumerate(cases):
         chest, trachea_mm = chest_of(case)
         clean = on_working_grid(case.scan, chest, classifier.spacing_mm)
-        for kind, (name, how) in enumerate(_DEGRADATIONS.items()):
-            progress(
-                "Classifying degraded scans", (number + kind / len(_DEGRADATIONS)) / len(cases)
-            )
+        for kind, (name, how) in enumerate(_COPIES.items()):
+            progress("Classifying degraded scans", (number + kind / len(_COPIES)) / len(cases))
             rng = np.random.default_rng([seed, number, kind])
-            hu = clean.with_values(clean.values.copy())
-            if name == "mottled":
-                mottle(hu, case.deepest, rng)
-            hu = hu.with_values(degrade(hu.values, hu.spacing_mm, how, rng))
+            hu = mottled(clean, case.deepest, rng) if how.is_mottled else clean
+            hu = hu.with_values(degrade(hu.values, hu.spacing_mm, how.scanner, rng))
             # As a scan this poor would be treated on reading.
             normalised(hu, Calibration(), max(chest.trachea_candidates, key=len))
             pipeline = Pipeline(case.scan, _no_model).given(chest=chest, hu=hu, trachea=trachea_mm)

@@ -59,14 +59,14 @@ def afflict(
     return boxes
 
 
-def mottle(hu: Volume, reference: Reference, rng: np.random.Generator) -> None:
-    """In place: all the lung becomes dense and uneven, as on breathing out or in pneumonia.
+def mottled(hu: Volume, reference: Reference, rng: np.random.Generator) -> Volume:
+    """All the lung becomes dense and uneven, as on breathing out or in pneumonia.
 
     The classifier takes the dark spots in such a lung for twigs, by the thousand.
     """
     lumen = np.zeros(hu.shape, np.float32)
     lumen[hu.nearest_voxels(reference.lumen.to_points(true_voxels(reference.lumen.values)))] = 1
-    hu.values[:] = with_mottling(Labelled(hu.values, lumen, lumen), rng).hu
+    return hu.with_values(with_mottling(Labelled(hu.values, lumen, lumen), rng).hu)
 
 
 def _draw_oesophagus(hu: Volume, skeleton: Array, depth: Array, rng: np.random.Generator) -> Box:
