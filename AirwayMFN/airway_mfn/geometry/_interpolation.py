@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from airway_mfn.geometry._threads import in_chunks
 
-_POINTS_PER_CHUNK = 30_000
+_POINTS_PER_CHUNK = 2**16
 _PLANES_PER_CHUNK = 16
 
 
@@ -17,15 +16,32 @@ def at_points(
     values: NDArray[Any], points: NDArray[Any], to_indices: Callable[[NDArray[Any]], NDArray[Any]]
 ) -> NDArray[Any]:
     """`points` is (..., 3). Those outside get the border's value."""
-    rows = points.reshape(-1, 3)
+    values, rows = np.ascontiguousarray(values), points.reshape(-1, 3)
     found = np.empty(len(rows), np.float32)
 
     def fill(part: slice) -> None:
-        indices = to_indices(rows[part]).T
-        ndimage.map_coordinates(values, indices, found[part], order=1, mode="nearest")
+        # NumPy is several times faster along a long axis than across three columns.
+        found[part] = _trilinear(values, to_indices(np.asfortranarray(rows[part])).T)
 
     in_chunks(fill, len(rows), _POINTS_PER_CHUNK)
     return found.reshape(points.shape[:-1])
+
+
+def _trilinear(values: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
+    """`indices` is (3, n). This is three times as fast as SciPy's general splines."""
+    flat, shares, steps = np.zeros(indices.shape[1], np.intp), [], [0]
+    for along, size in zip(indices, values.shape, strict=True):
+        along = np.fmin(np.fmax(along, 0), size - 1)
+        low = np.minimum(along.astype(np.intp), max(size - 2, 0))
+        flat *= size
+        flat += low
+        shares.append((along - low).astype(np.float32))
+        steps = [size * step + further * (size > 1) for step in steps for further in (0, 1)]
+    corners = [values.ravel()[step:].take(flat).astype(np.float32, copy=False) for step in steps]
+    for share in reversed(shares):
+        pairs = zip(corners[::2], corners[1::2], strict=True)
+        corners = [_blend(low, high, share) for low, high in pairs]
+    return corners[0]
 
 
 def on_grid(values: NDArray[Any], axes: Sequence[NDArray[Any]], outside: float) -> NDArray[Any]:

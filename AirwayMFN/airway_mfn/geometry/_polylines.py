@@ -37,6 +37,13 @@ def fan_of_rays(tangents: Array, count: int) -> Array:
     return first[:, None] * np.cos(angles) + second[:, None] * np.sin(angles)
 
 
+def along_rays(points: Array, rays: Array, distances: Array) -> Array:
+    """(n, rays, steps, 3), from (n, 3), (n, rays, 3) and distances that fit (n, rays, steps)."""
+    # One coordinate at a time, which NumPy does several times faster.
+    by_axis = [points[:, None, None, a] + rays[:, :, None, a] * distances for a in range(3)]
+    return np.moveaxis(np.array(by_axis), 0, -1)
+
+
 def runs(flags: Array) -> tuple[tuple[int, int], ...]:
     """The first and last index of each run of true values."""
     changes = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

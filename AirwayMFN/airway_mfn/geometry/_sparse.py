@@ -1,13 +1,17 @@
 """A volume that is 0 nearly everywhere, as the airways' probability and lumen are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from airway_mfn.geometry._blocks import Blocks
 from airway_mfn.geometry._interpolation import at_points
+from airway_mfn.geometry._threads import side_by_side
 from airway_mfn.geometry._volume import Array, Grid, Volume, ravel, unravel
+
+_SLAB_PLANES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,17 +76,23 @@ class SparseVolume(Grid):
         values[tuple((voxels - low).T)] = True
         return Volume(values, self.to_points(low), self.spacing_mm)
 
-    def blocks(self, reach: int) -> Blocks:
-        """Past the grid's faces, the values there repeat."""
-        voxels, values = self.voxels, self.values
-        for axis, size in enumerate(self.size):
-            for face, outward in ((0, -1), (size - 1, 1)):
-                on_face = np.flatnonzero(voxels[:, axis] == face).repeat(reach)
-                beyond = voxels[on_face]
-                beyond[:, axis] += outward * (1 + np.arange(len(on_face)) % reach)
-                if len(on_face):
-                    voxels, values = np.vstack([voxels, beyond]), np.append(values, values[on_face])
-        return Blocks(self.size, voxels, values, reach)
+    def in_slabs(
+        self, voxels: Array, reach: int, work: Callable[[Array, Array, Array], Array]
+    ) -> list[Array]:
+        """`work(rows, slab, places)` on each few planes that hold any `voxels` (n, 3).
+
+        It gets those voxels' rows, the planes as an array with a rim of `reach`, and their places
+        in that. Past the grid's faces, the values there repeat.
+        """
+        numbers = voxels[:, 0] // _SLAB_PLANES
+
+        def on_slab(number: int) -> Array:
+            rows, first = np.flatnonzero(numbers == number), number * _SLAB_PLANES - reach
+            slab = self._planes(first, first + _SLAB_PLANES + 2 * reach, reach)
+            return work(rows, slab, voxels[rows] - (first, -reach, -reach))
+
+        used = np.flatnonzero(np.bincount(numbers)).tolist()
+        return side_by_side(*(partial(on_slab, number) for number in used))
 
     def halved(self) -> "SparseVolume":
         """The mean of each 2 x 2 x 2 voxels. The last of an odd number of planes counts twice."""
@@ -95,9 +105,16 @@ class SparseVolume(Grid):
         origin_mm = self.origin_mm + self.spacing_mm / 2
         return SparseVolume(flat, means, size, origin_mm, 2 * self.spacing_mm)
 
+    def _planes(self, first: int, stop: int, rim: int) -> Array:
+        low, high, plane = max(first, 0), min(stop, self.size[0]), self.size[1] * self.size[2]
+        own = slice(*np.searchsorted(self.flat, (low * plane, high * plane)))
+        values = np.zeros((high - low, *self.size[1:]), np.float32)
+        values.ravel()[self.flat[own] - low * plane] = self.values[own]
+        return np.pad(values, ((low - first, stop - high), (rim, rim), (rim, rim)), "edge")
+
     @cached_property
     def _nearby(self) -> Blocks:
-        return self.blocks(1)
+        return Blocks(self.size, self.voxels, self.values)
 
     def _places(self, points_mm: Array) -> Array:
         return self._nearby.places(self.to_indices(points_mm).clip(0, np.array(self.size) - 1))

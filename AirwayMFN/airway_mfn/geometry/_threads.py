@@ -7,11 +7,15 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import SimpleITK as sitk
+from numpy.typing import NDArray
 
 from airway_mfn._settings import check_range
 
 _HELPER = "airway-mfn-helper"
+# BLAS shares out a product with more multiplications than this.
+_UNSHARED_PRODUCT = 2**18
 Made = TypeVar("Made")
 
 
@@ -47,6 +51,14 @@ def in_chunks(work: Callable[[slice], Any], count: int, size: int) -> list[Any]:
     """`work` on each run of `size` out of `count` items, the same for any number of threads."""
     starts = range(0, max(count, 1), size)
     return side_by_side(*(partial(work, slice(at, min(at + size, count))) for at in starts))
+
+
+def product_on_one_thread(rows: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
+    """`rows @ matrix`. BLAS's own threads ignore the user's number, and spin while ours work."""
+    step = max(_UNSHARED_PRODUCT // matrix.size, 1)
+    whole = len(rows) - len(rows) % step
+    stacked = rows[:whole].reshape(-1, step, len(matrix)) @ matrix
+    return np.concatenate([stacked.reshape(whole, matrix.shape[1]), rows[whole:] @ matrix])
 
 
 def made_ahead(make: Callable[[int], Made], numbers: range) -> Iterator[Made]:

@@ -52,8 +52,12 @@ class Grid:
 
     def nearest_voxels(self, points_mm: Array) -> tuple[Array, ...]:
         """An index into an array of `shape`; points outside go to the border."""
-        indices = np.rint(self.to_indices(points_mm)).astype(np.intp)
-        return tuple(np.moveaxis(np.clip(indices, 0, np.array(self.shape) - 1), -1, 0))
+        return tuple(
+            np.rint((points_mm[..., axis] - self.origin_mm[axis]) / self.spacing_mm)
+            .astype(np.intp)
+            .clip(0, size - 1)
+            for axis, size in zip((2, 1, 0), self.shape, strict=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -107,8 +111,8 @@ def index_to_patient(image: sitk.Image) -> Array:
 
 def continuous_indices(image: sitk.Image, points_mm: Array) -> Array:
     """Where points lie in the image's array, as (k, j, i)."""
-    indices = (points_mm - image.GetOrigin()) @ np.linalg.inv(index_to_patient(image)).T
-    return indices[..., ::-1]
+    to_indices = np.linalg.inv(index_to_patient(image))[::-1]
+    return np.einsum("ij,...j->...i", to_indices, points_mm - image.GetOrigin())
 
 
 def nearest_image_voxels(

@@ -11,14 +11,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
 from airway_mfn.geometry._sparse import SparseVolume
-from airway_mfn.geometry._threads import in_chunks
+from airway_mfn.geometry._threads import product_on_one_thread
 from airway_mfn.geometry._volume import Array
 
 # In each pyramid level's own voxels. A tube's radius is sqrt(2) times its best scale.
 _SCALES_BY_LEVEL = ((0.75, 1.06, 1.5), (1.06, 1.5), (1.06, 1.5), (1.06, 1.5))
 _REACH = 4
-_CHUNK = 4096
-_HESSIAN_AXES = tuple((row, column) for row in range(3) for column in range(3))
+# Their surroundings then stay in the processor's cache.
+_VOXELS_AT_ONCE = 256
+_HESSIAN_AXES = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))
+_HESSIAN = 4 + np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
 # (radius / scale)² is 2 at the best scale; these bounds let neighbouring scales overlap.
 _SQUARED_RATIOS = (1.15, 3.6)
 _MIN_ROUNDNESS = 0.2
@@ -42,7 +44,7 @@ class Blobs:
 
 def find_blobs(image: SparseVolume, *, threshold: float, min_gap_mm: float) -> Blobs:
     """Blobs of an image with values from 0 to 1, wherever it exceeds `threshold`."""
-    found, level = [], image
+    found, level = [np.zeros((0, 9))], image
     for number in range(len(_SCALES_BY_LEVEL)):
         level = level.halved() if number else level
         found += _ridge_points(level, number, threshold)
@@ -66,7 +68,7 @@ def _is_between_tubes(
 
 
 def _derivative_kernels(scale: float) -> Array:
-    """(taps, 13): Gaussian smoothing, then its gradient and Hessian in (z, y, x) order."""
+    """(taps, 10): Gaussian smoothing, then its gradient and Hessian in (z, y, x) order."""
     x = np.arange(-_REACH, _REACH + 1.0)
     smooth = np.exp(-(x**2) / (2 * scale**2))
     smooth /= smooth.sum()
@@ -86,29 +88,29 @@ def _derivative_kernels(scale: float) -> Array:
 def _ridge_points(level: SparseVolume, number: int, threshold: float) -> list[Array]:
     """Tables with rows of position (3), radius, direction (3), response and mean inside."""
     scales = _SCALES_BY_LEVEL[number]
-    voxels, blocks = level.above(threshold).voxels, level.blocks(_REACH)
-    windows = sliding_window_view(blocks.values, (2 * _REACH + 1,) * 3)
+    voxels = level.above(threshold).voxels
     kernels = np.concatenate([_derivative_kernels(scale) for scale in scales], axis=1)
+    finest = scales[0] if number == 0 else None
 
-    def among(part: slice) -> Array:
-        some = voxels[part]
-        around = windows[tuple(blocks.places(some).T - _REACH)].reshape(-1, len(kernels))
-        filtered = np.split(around @ kernels, len(scales), 1)
-        finest = scales[0] if number == 0 else None
+    def among(rows: Array, slab: Array, places: Array) -> Array:
+        windows = sliding_window_view(slab, (2 * _REACH + 1,) * 3)
+        parts = np.array_split(places - _REACH, len(rows) // _VOXELS_AT_ONCE + 1)
+        around = (windows[tuple(part.T)].reshape(-1, len(kernels)) for part in parts)
+        filtered = np.vstack([product_on_one_thread(each, kernels) for each in around])
         return np.concatenate(
             [
-                _ridge_points_at_scale(level, some, own, scale, finest=scale == finest)
-                for scale, own in zip(scales, filtered, strict=True)
+                _ridge_points_at_scale(level, voxels[rows], own, scale, finest=scale == finest)
+                for scale, own in zip(scales, np.hsplit(filtered, len(scales)), strict=True)
             ]
         )
 
-    return in_chunks(among, len(voxels), _CHUNK)
+    return level.in_slabs(voxels, _REACH, among)
 
 
 def _ridge_points_at_scale(
     level: SparseVolume, voxels: Array, filtered: Array, scale: float, *, finest: bool
 ) -> Array:
-    value, gradient, hessian = filtered[:, 0], filtered[:, 1:4], filtered[:, 4:].reshape(-1, 3, 3)
+    value, gradient, hessian = filtered[:, 0], filtered[:, 1:4], filtered[:, _HESSIAN]
     laplacian = np.trace(hessian, axis1=1, axis2=2)
     near = (laplacian < -0.1 * value) & (np.linalg.norm(gradient, axis=1) < -0.8 * laplacian)
     near |= (laplacian < 0) & (np.linalg.norm(gradient, axis=1) < -0.4 * laplacian)

@@ -85,7 +85,7 @@ class _Growth:
         self._centres = table.position_mm.T.astype(np.float32)
         self._radii = table.radius_mm.astype(np.float32)
         self._points_mm = patient_points(frame, voxels).T.astype(np.float32)
-        blocks = Blocks(shape, voxels, np.arange(1, len(voxels) + 1, dtype=np.int32), 1)
+        blocks = Blocks(shape, voxels, np.arange(1, len(voxels) + 1, dtype=np.int32))
         self._numbers, self._steps = blocks.values.ravel(), ravel(_NEIGHBOURS, blocks.values.shape)
         self._places = ravel(blocks.places(voxels), blocks.values.shape)
         self.owner = np.full(len(voxels), -1)

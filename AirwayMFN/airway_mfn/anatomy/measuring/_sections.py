@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from airway_mfn.geometry._polylines import arc_lengths, fan_of_rays
+from airway_mfn.geometry._polylines import along_rays, arc_lengths, fan_of_rays
 from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.inference._ring_fit import fit_rings
 from airway_mfn.tree._branches import (
@@ -131,8 +131,7 @@ def _fit_to_scan(
 ) -> tuple[Array, Array]:
     """Each ray's reach to the wall, and the wall's thickness where lung lies behind it."""
     # Rays are lined up on the mask's outline, so that a section need not be round.
-    distances = reach[..., None] + _OFFSETS_MM
-    values = hu(points[:, None, None] + rays[:, :, None] * distances[..., None])
+    values = hu(along_rays(points, rays, reach[..., None] + _OFFSETS_MM))
     crest = np.maximum.accumulate(np.where(_OFFSETS_MM > -0.5, values, -np.inf), axis=2)
     in_lung = ((values < _LUNG_HU) & (values < crest - 30) & (_OFFSETS_MM > 1)).any(axis=2)
     has_lung = in_lung.sum(axis=1) >= _LEAST_RAYS_IN_LUNG

@@ -7,6 +7,7 @@ from scipy import ndimage
 from airway_mfn.extraction.classifier._cells import CELL, classify_cubes, slabs
 from airway_mfn.extraction.classifier._network import VoxelClassifier
 from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._threads import product_on_one_thread
 from airway_mfn.geometry._volume import Array, ravel, true_voxels, unravel
 
 # A cell of the finer grid spans this many voxels of the working grid.
@@ -53,9 +54,10 @@ def _finer_cubes(hu: Array, cells: Array) -> Array:
     inner, outer = (1.25 * away - 2.25) * away**2 + 1, -0.75 * (away - 1) * (away - 2) ** 2
     weights = np.where(away < 1, inner, outer * (away < 2)).astype(np.float32)
     cubes = sliding_window_view(hu, (_SPAN + 4,) * 3)[tuple((cells * _SPAN - 2).T)]
-    for _ in range(3):
-        cubes = np.tensordot(cubes, weights, (1, 1))
-    return cubes
+    count, (fine, coarse) = len(cubes), weights.shape
+    rows = product_on_one_thread(cubes.reshape(-1, coarse), weights.T)
+    planes = weights @ rows.reshape(-1, coarse, fine)
+    return (weights @ planes.reshape(count, coarse, -1)).reshape(count, fine, fine, fine)
 
 
 def _on_working_grid(cubes: Array) -> Array:

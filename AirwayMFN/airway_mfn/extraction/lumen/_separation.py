@@ -36,7 +36,7 @@ def grown_without_loops(
 ) -> Array:
     """Which of the voxels are reached from those numbered in `seeds`."""
     numbers = np.arange(1, len(voxels) + 1, dtype=np.int32)
-    around = np.ascontiguousarray(Blocks(shape, voxels, numbers, 1).around(voxels, _CUBE).T)
+    around = np.ascontiguousarray(Blocks(shape, voxels, numbers).around(voxels, _CUBE).T)
     # By number, and so with a first entry for all that is no lumen.
     is_in, is_due = np.zeros((2, len(voxels) + 1), bool)
     is_in[seeds + 1] = True

@@ -62,9 +62,7 @@ def read_band(
     steps = ravel(np.concatenate([_FACES, 2 * _FACES, _CORNERS]), hu.shape)
     centres = ravel(_centres(hu, points, 2), hu.shape)
     inner, outer = np.split(hu.values.take(steps[:, None] + centres, mode="clip"), [len(_FACES)])
-    shells = np.concatenate([2 * _FACES, 3 * _CORNERS])
-    around = probability.blocks(3).around(_centres(probability, points, 3), shells)
-    close, wide = np.split(around, [len(_FACES)])
+    close, wide = _means_around(probability, points)
     darkest, brightest = (
         np.minimum(outer.min(axis=0), values),
         np.maximum(outer.max(axis=0), values),
@@ -74,8 +72,8 @@ def read_band(
     cues = [
         log_odds(seen, 8.0) / 3,
         2 * seen - 1,
-        4 * close.mean(axis=0) - 1,
-        5 * wide.mean(axis=0) - 1,
+        4 * close - 1,
+        5 * wide - 1,
         *(np.minimum(level + 700, 900) / 300 for level in brightness),
         (darkest + 950) / 150,
         4 * (values - darkest) / (np.minimum(brightest, 200) - darkest + 50).clip(min=50) - 1.5,
@@ -95,6 +93,21 @@ def lumen_marginals(
 
     found = side_by_side(*(partial(lumen, model.terms[wall]) for wall in walls))
     return dict(zip(walls, found, strict=True))
+
+
+def _means_around(probability: SparseVolume, points_mm: Array) -> Array:
+    """(2, points): over a close shell and a wide one."""
+    means = np.empty((2, len(points_mm)), np.float32)
+
+    def fill(rows: Array, slab: Array, places: Array) -> Array:
+        for mean, shell in zip(means, (2 * _FACES, 3 * _CORNERS), strict=True):
+            mean[rows] = slab.take(
+                ravel(shell, slab.shape)[:, None] + ravel(places, slab.shape)
+            ).mean(0)
+        return rows
+
+    probability.in_slabs(_centres(probability, points_mm, 3), 3, fill)
+    return means
 
 
 def _centres(grid: Grid, points_mm: Array, reach: int) -> Array:

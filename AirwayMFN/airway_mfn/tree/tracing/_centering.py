@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from airway_mfn.geometry._polylines import fan_of_rays, smoothed
+from airway_mfn.geometry._polylines import along_rays, fan_of_rays, smoothed
+from airway_mfn.geometry._threads import in_chunks
 from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.tree._branches import Branch, Tree, all_points, by_branch
 from airway_mfn.tree._points import POINT_SPACING_MM, PointTable
@@ -13,6 +14,7 @@ _RAY_SHARES = np.linspace(0, 1, 14)
 _RAY_RADII = 1.7
 _MIN_RADIUS_MM = 0.5
 _ROUNDS = 2
+_FANS_AT_ONCE = 288
 
 
 def centred(table: PointTable, lumen: Sampler) -> PointTable:
@@ -88,8 +90,14 @@ def cast_rays(
     """A fan across each point: its rays, how far each stays in the lumen, and which never leave."""
     rays = fan_of_rays(tangents, RAYS)
     distances = (_RAY_RADII * radii + 0.5)[:, None, None] * _RAY_SHARES
-    values = lumen(points[:, None, None] + rays[:, :, None] * distances[..., None])
-    values = np.minimum.accumulate(values, axis=-1)
-    inner, outer = values[..., :-1], values[..., 1:]
-    open_share = np.clip((inner - 0.5) / np.maximum(inner - outer, 1e-6), 0, 1)
-    return rays, open_share.sum(axis=-1) * distances[..., 1], values[..., -1] > 0.5
+    reach, is_open = np.empty(rays.shape[:2]), np.empty(rays.shape[:2], bool)
+
+    def cast(part: slice) -> None:
+        values = lumen(along_rays(points[part], rays[part], distances[part]))
+        values = np.minimum.accumulate(np.moveaxis(values, -1, 0).copy())
+        inner, outer = values[:-1], values[1:]
+        open_share = np.clip((inner - 0.5) / np.maximum(inner - outer, 1e-6), 0, 1)
+        reach[part], is_open[part] = open_share.sum(0) * distances[part, :, 1], values[-1] > 0.5
+
+    in_chunks(cast, len(points), _FANS_AT_ONCE)
+    return rays, reach, is_open
