@@ -7,6 +7,7 @@ import torch
 
 import airway_mfn
 from airway_mfn._progress import silent
+from airway_mfn._settings import TrainingPlan
 from airway_mfn.evaluation.scoring._reference import prepare_reference
 from airway_mfn.extraction.chest._chest import locate_chest, on_working_grid
 from airway_mfn.extraction.classifier._classify import classify_voxels
@@ -96,6 +97,21 @@ def test_a_graph_round_starts_from_the_last_rounds_model_and_takes_no_classifier
     assert steps == (7, 7, 0)
     assert (*starts, path) == (None, *made)
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(("steps", "taught"), [(0, (12, 0)), (1, (13, 1))])
+def test_without_classifier_steps_the_teacher_labels_only_what_the_graph_learns_from(
+    cases, tmp_path, monkeypatch, steps, taught
+):
+    def taught_cases(labelled, unlabelled, *_, **__):
+        raise InterruptionError(len(labelled), len(unlabelled))
+
+    monkeypatch.setattr(_train, "taught_cases", taught_cases)
+    data = _train.TrainingData(cases * 13, FIXTURES / "model-5.npz", {"other": cases[0].scan})
+    plan = TrainingPlan(steps, mfn_steps=1, seed=0, note="")
+    with pytest.raises(InterruptionError) as stopped:
+        _train.train_model(data, plan, tmp_path / "model.npz", torch.device("cpu"), silent)
+    assert stopped.value.args == taught
 
 
 def test_a_classifier_learns_from_nothing(cases, tmp_path):

@@ -110,10 +110,10 @@ def train_model(
         raise InputError(f"{data.start} works on another grid than {TRAINING_SPACING_MM} mm")
     taught, drawn_in = cases, []
     if start is not None and (plan.steps or start.classifier.looks_closer):
-        # Only the classifier learns from the unlabelled scans.
-        unlabelled = data.unlabelled if plan.steps else {}
+        # Only the classifier learns from the unlabelled scans, and from those not augmented.
+        own, unlabelled = (cases, data.unlabelled) if plan.steps else (cases[: plan.augmented], {})
         taught = taught_cases(
-            cases, unlabelled, start, device=device, checkpoint=checkpoint, progress=progress
+            own, unlabelled, start, device=device, checkpoint=checkpoint, progress=progress
         )
         if plan.steps:
             drawn_in = copies_with_twigs(taught, seed, progress)
