@@ -10,10 +10,12 @@ import torch
 from scipy.special import expit
 
 import airway_mfn
+from airway_mfn._progress import silent
 from airway_mfn.extraction.graph._assemble import span_graph
-from airway_mfn.extraction.graph._belief import anatomy_terms, belief_cues
+from airway_mfn.extraction.graph._belief import anatomy_terms, belief_cues, node_beliefs
 from airway_mfn.inference._belief_propagation import nested_beliefs
-from airway_mfn.training.fits._belief import Forest
+from airway_mfn.training.fits._belief import Forest, fit_belief
+from airway_mfn.training.fits._mfn import LabelledGraph
 from shapes import (
     as_stored,
     assert_keeps_the_contract,
@@ -96,6 +98,24 @@ def test_the_noise_level_follows_the_thin_airways_that_reach_the_trachea():
 
     assert noise_level(0.6, 1.0) == pytest.approx(noise_level(0.6, 0.4), abs=0.01)
     assert noise_level(0.6, 1.0) > noise_level(0.95, 1.0) + 0.5
+
+
+def test_a_twig_that_is_false_every_other_time_is_believed_less_in_a_clear_scan():
+    def learned_weight(twig_probability):
+        shapes = [((0, 0, 20), (0, 0, 0), 3.0), ((0, 0, 0), (0, 0, -25), 1.0, twig_probability)]
+        evidence, tree, edges = spanned(
+            evidence_of(tubes(shapes, (-9, -9, -30), (9, 9, 26)), (0, 0, 15))
+        )
+        twig = evidence.graph.nodes.position_mm[:, 2] < -5
+        every = np.ones_like(twig)
+        graphs = [(LabelledGraph(evidence, a, every, edges, edges), edges) for a in (every, ~twig)]
+        judge = fit_belief(graphs, steps=150, seed=0, progress=silent)
+        odds_against = 1 / node_beliefs(evidence, tree, edges, judge)[twig] - 1
+        steps = evidence.graph.lengths_mm[tree.edge[twig]].clip(2, 12) / 2
+        return odds_against.mean() / steps.mean()
+
+    assert learned_weight(1.0) == pytest.approx(2.5, rel=0.15)
+    assert learned_weight(0.55) == pytest.approx(1.3, rel=0.15)
 
 
 def test_every_sensitivity_gives_a_valid_tree_and_more_of_it_gives_more(small_chest, small_result):

@@ -18,7 +18,7 @@ AWAKE = 1e-10
 
 
 def belief_threshold(sensitivity: float) -> float:
-    """Below one half by default, since beliefs are learned on masks that miss many branches."""
+    """Below one half by default, since training weighs a false node above a true one."""
     return float(np.clip((1 - sensitivity) ** 1.5, LEAST_BELIEF, SURE_BELIEF))
 
 

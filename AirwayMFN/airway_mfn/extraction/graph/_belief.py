@@ -61,12 +61,12 @@ def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -
         np.minimum(gaps_on_the_way(evidence, tree), 4) / 2,
         evidence.node_cues[parent, 0],
         np.log1p(np.minimum(_lung_nodes_beyond(evidence, tree), 30)) / 2 - 1,
-        np.full(len(radius), -_noise_level(evidence)),
+        np.full(len(radius), -noise_level(evidence)),
     ]
     return np.column_stack(cues)[tree.order].astype(np.float32)
 
 
-def _noise_level(evidence: Evidence) -> float:
+def noise_level(evidence: Evidence) -> float:
     """How unsure the classifier is of the thin airways that it joins to the trachea unaided.
 
     Noise and thick slices dim them all. A faint branch then counts for more than in a clear scan.

@@ -18,9 +18,11 @@ from airway_mfn.extraction.graph._belief import (
     BELIEF_CUES,
     anatomy_terms,
     belief_cues,
+    noise_level,
     ordered_parents,
 )
 from airway_mfn.geometry._volume import Array
+from airway_mfn.inference._graph import RootedTree
 from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.training.fits._mfn import LabelledGraph
 from airway_mfn.training.fits._trainable import TrainablePerceptron, random_perceptron
@@ -30,6 +32,11 @@ _RATE = 0.03
 _DECAY = 1e-4
 # Holds each node's likelihood ratio near 1: along a false limb they multiply up to certainty.
 _EVIDENCE_DECAY = 1e-2
+# What the teacher doubts is left out, and is more often false than true, so the false nodes that
+# remain stand in for it. Most is left out of a clear scan, which shows the faintest twigs.
+_NOISE_LEVELS, _FALSE_WEIGHTS = (0.0, 0.6), (2.5, 1.3)
+# A false node also weighs by the length of centerline that it would add, within these bounds.
+_STEP_MM = (2.0, 12.0)
 
 
 class Forest:
@@ -72,13 +79,13 @@ def fit_belief(
         parents.append(np.where(above < 0, -1, above + count))
         count += len(above)
         offsets = anatomy_terms(labelled.evidence, tree).astype(np.float32)
-        labels = offsets, labelled.airway[tree.order], labelled.counts[tree.order]
+        labels = offsets, labelled.airway[tree.order], _weights(labelled, tree)[tree.order]
         rows.append(
             np.column_stack([belief_cues(labelled.evidence, tree, edge_probability), *labels])
         )
     forest = Forest(np.concatenate(parents))
     table = torch.from_numpy(np.concatenate(rows)[forest.order])
-    cues, (for_link, for_own, airway, counts) = table[:, :-4], table[:, -4:].unbind(1)
+    cues, (for_link, for_own, airway, weight) = table[:, :-4], table[:, -4:].unbind(1)
 
     start = random_perceptron(len(BELIEF_CUES), _UNITS, 2, np.random.default_rng(seed))
     start.output[-1, 0] = 3.0
@@ -89,7 +96,7 @@ def fit_belief(
         link, own = judge(cues).unbind(1)
         # The floors bound what a wrong label can cost; the references have many.
         belief = 0.002 + 0.996 * forest.log_beliefs(link + for_link, own + for_own).exp()
-        loss = functional.binary_cross_entropy(belief, airway, counts)
+        loss = functional.binary_cross_entropy(belief, airway, weight)
         loss = (
             loss
             + _EVIDENCE_DECAY * own.square().mean()
@@ -101,3 +108,9 @@ def fit_belief(
         optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
         optimiser.step()
     return judge.frozen()
+
+
+def _weights(labelled: LabelledGraph, tree: RootedTree) -> Array:
+    steps = labelled.evidence.graph.lengths_mm[tree.edge].clip(*_STEP_MM) / _STEP_MM[0]
+    false = steps * np.interp(noise_level(labelled.evidence), _NOISE_LEVELS, _FALSE_WEIGHTS)
+    return np.where(labelled.airway, 1, false).astype(np.float32) * labelled.counts
