@@ -40,7 +40,8 @@ def with_obstructions(table: PointTable, hu: Sampler, probability: Sampler) -> P
         for first, last in runs(in_gap[branch._rows]):
             gap = branch._rows[first : last + 1]
             is_between_air = max(before[gap[0]], after[gap[-1]]) < _LUMEN_HU
-            is_between_air &= beyond_mm[gap[-1]] > _LEAST_BEYOND_MM
+            # Given that the gap is airway: the plug itself lowers every belief behind it.
+            is_between_air &= beyond_mm[gap[-1]] > _LEAST_BEYOND_MM * table.belief[gap[-1]]
             blocked = closed[gap] & (
                 is_resolved or (is_between_air and density[gap].max() > _SOLID_HU)
             )
