@@ -7,6 +7,8 @@ from scipy.spatial.transform import Rotation
 import airway_mfn
 from airway_mfn.anatomy.naming._atlas import LOBE_OF, NAMES, SEGMENT_NAMES
 from airway_mfn.anatomy.naming._naming import name_tree
+from airway_mfn.anatomy.naming._scores import describe_subtrees
+from airway_mfn.anatomy.naming._stumps import STUMP_MM, stumps_in
 from airway_mfn.anatomy.trust._tree_doubts import tree_doubts
 from airway_mfn.simulation._grown_tree import grow_tree
 from airway_mfn.simulation._lungs import points_in_lungs
@@ -150,3 +152,20 @@ def test_a_sparse_real_tree_that_lacks_a_segment_keeps_its_lobes(data, segment):
     assert {(whole.lobe, cut.lobe) for whole, cut in pairs if whole.segment} == {
         (lobe, lobe) for lobe in LOBE_OF.values()
     }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_is_left_of_a_collapsed_lobe_is_named_from_the_lobes_own_bronchus(seed):
+    """Too much is left for a stump, though each segment's bronchus alone would pass for one."""
+    tree = grown(seed)
+    kept = [
+        not any(above.name in ("RB1", "RB2", "RB3") for above in lineage(tree, b.parent or 0))
+        for b in tree.branches
+    ]
+    left = table_of(tree.branches).tree(np.repeat(kept, 2))
+    true = {b.id: tree.branches[b.key // 2].name for b in left.branches}
+    (lobar,) = (branch for branch, name in true.items() if name == "RUL")
+    others = {b: name for b, name in true.items() if name and LOBE_OF.get(name) != "RUL"}
+    subtrees = describe_subtrees(left, {})
+    assert subtrees.length_mm[lobar] > STUMP_MM
+    assert stumps_in(left, subtrees, others) == {lobar: "RUL"}

@@ -8,7 +8,7 @@ import numpy as np
 from airway_mfn.anatomy.naming._atlas import LEFT, LOBE_OF, RIGHT
 from airway_mfn.anatomy.naming._scores import Subtrees
 from airway_mfn.geometry._volume import Array
-from airway_mfn.tree._branches import Branch, Tree
+from airway_mfn.tree._branches import Branch, Tree, lineage
 
 # With less tree than this, a lobar bronchus supplies no lobe.
 STUMP_MM = 45.0
@@ -62,7 +62,15 @@ def stumps_in(tree: Tree, subtrees: Subtrees, names: Mapping[int, str]) -> dict[
                 )
                 found[max(others, key=subtrees.length_mm.__getitem__)] = "RML"
                 found[stump.parent] = "BronInt"
-    return found
+    named = {*names, *found}
+    return {_from_its_start(tree, stump, named): name for stump, name in found.items()}
+
+
+def _from_its_start(tree: Tree, stump: int, named: set[int]) -> int:
+    """A parent that leads to no other named bronchus is the same lobe's, as in a collapse."""
+    parent = tree.branches[stump].parent or 0
+    is_shared = any(above.id == parent for n in named - {stump} for above in lineage(tree, n))
+    return stump if is_shared or not parent else parent
 
 
 def _bronchus_above(tree: Tree, branch: Branch, names: Mapping[int, str]) -> str | None:
