@@ -77,3 +77,11 @@ def test_a_flattened_bronchus_or_5_mm_slices_leave_five_lobes_in_their_places(da
 def test_a_real_scan_cut_below_the_carina_has_no_trachea(data):
     with pytest.raises(airway_mfn.InputError, match="no trachea found"):
         airway_mfn.extract(sitk.ReadImage(data / "thick" / "LIDC-IDRI-0001.nrrd")[:, :, :74])
+
+
+def test_a_collapsed_lobe_is_solid_lung_though_its_segments_be_too_small_to_name(data):
+    result = airway_mfn.extract(data / "thin" / "LIDC-IDRI-0314.nrrd", lungs=True)
+    upper = result.summary["lungs"]["by_lobe"]["RUL"]
+    assert upper["volume_ml"] > 100
+    assert upper["mean_hu"] > -100
+    assert any("(RUL) includes solid tissue" in warning for warning in result.warnings)

@@ -36,9 +36,7 @@ def solid_lung(hu: Volume, tissue_hu: float, sides: Array, tree: Tree) -> SolidL
     lobes, airless = np.zeros_like(sides), []
     buried: dict[int, dict[int, Array]] = {RIGHT: {}, LEFT: {}}
     for number, lobe in enumerate(LOBES, 1):
-        points = np.concatenate(
-            [np.zeros((0, 3)), *(b.points for b in tree.branches if b.lobe == lobe and b.segment)]
-        )
+        points = _airways_within(tree, lobe)
         own = points[is_buried(hu, tissue_hu, points)]
         if len(own) * POINT_SPACING_MM >= _LEAST_BURIED_MM:
             buried[LEFT if lobe.startswith("L") else RIGHT][number] = own
@@ -50,6 +48,13 @@ def solid_lung(hu: Volume, tissue_hu: float, sides: Array, tree: Tree) -> SolidL
             voxels = _solid_voxels(hu, tissue_hu, sides, side, airways, tree)
             lobes[tuple(voxels.T)] = owners[airways.query(hu.to_points(voxels), eps=0.2)[1]]
     return SolidLung(lobes, tuple(lobe for lobe in airless if LOBES.index(lobe) + 1 in lobes))
+
+
+def _airways_within(tree: Tree, lobe: str) -> Array:
+    """Its segments' points. A collapse can leave them too small to name; then all but its trunk."""
+    branches = [b for b in tree.branches if b.lobe == lobe]
+    within = [b for b in branches if b.segment] or [b for b in branches if b.name != lobe]
+    return np.concatenate([np.zeros((0, 3)), *(b.points for b in within)])
 
 
 def _solid_voxels(
