@@ -1,3 +1,4 @@
+import locale
 from pathlib import Path
 
 import pytest
@@ -5,11 +6,20 @@ import pytest
 import airway_mfn
 from airway_mfn.simulation._chest import simulate_chest
 
+LOCALE = locale.setlocale(locale.LC_CTYPE)
+
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="folder of real scans (see Docs/development.md)")
     parser.addoption("--slicer-api", type=Path, help="JSON list of desktop Slicer's names")
     parser.addoption("--released", type=Path, help="a folder of releases' results and names")
+
+
+@pytest.fixture(autouse=True)
+def locale_put_back():
+    """ITK's DICOM writer leaves the C locale, in which later tests would take text for ASCII."""
+    yield
+    locale.setlocale(locale.LC_CTYPE, LOCALE)
 
 
 @pytest.fixture(scope="session")
