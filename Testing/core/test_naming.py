@@ -23,8 +23,12 @@ def grown(seed, scale=1.0):
 
 
 def without(tree, *names):
-    """As after a resection: what is left of each fork becomes one branch."""
-    cut = [any(above.name in names for above in lineage(tree, b.id)) for b in tree.branches]
+    return resected(tree, {branch.id for branch in tree.branches if branch.name in names})
+
+
+def resected(tree, roots):
+    """What is left of each fork becomes one branch, with its true name."""
+    cut = [any(above.id in roots for above in lineage(tree, b.id)) for b in tree.branches]
     table = table_of(tree.branches)
     left = table.tree(~np.repeat(cut, 2))
     true_names = [tree.branches[branch.key // 2].name for branch in left.branches]
@@ -158,14 +162,10 @@ def test_a_sparse_real_tree_that_lacks_a_segment_keeps_its_lobes(data, segment):
 def test_what_is_left_of_a_collapsed_lobe_is_named_from_the_lobes_own_bronchus(seed):
     """Too much is left for a stump, though each segment's bronchus alone would pass for one."""
     tree = grown(seed)
-    kept = [
-        not any(above.name in ("RB1", "RB2", "RB3") for above in lineage(tree, b.parent or 0))
-        for b in tree.branches
-    ]
-    left = table_of(tree.branches).tree(np.repeat(kept, 2))
-    true = {b.id: tree.branches[b.key // 2].name for b in left.branches}
-    (lobar,) = (branch for branch, name in true.items() if name == "RUL")
-    others = {b: name for b, name in true.items() if name and LOBE_OF.get(name) != "RUL"}
+    segments = {b.id for b in tree.branches if b.name in ("RB1", "RB2", "RB3")}
+    left = resected(tree, {b.id for b in tree.branches if b.parent in segments})
+    (lobar,) = (b.id for b in left.branches if b.name == "RUL")
+    others = {b.id: b.name for b in left.branches if b.name and LOBE_OF.get(b.name) != "RUL"}
     subtrees = describe_subtrees(left, {})
     assert subtrees.length_mm[lobar] > STUMP_MM
     assert stumps_in(left, subtrees, others) == {lobar: "RUL"}
