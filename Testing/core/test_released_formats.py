@@ -22,36 +22,22 @@ from shapes import dice, middle, named
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-def test_a_model_of_format_1_runs_without_the_stages_that_it_lacks(small_chest):
-    result = airway_mfn.extract(small_chest.scan, model=FIXTURES / "model-1.npz")
-    assert dice(result.mask, small_chest.truth) > 0.8
-    assert {"network": "paper", "crf": False}.items() <= result.provenance["settings"].items()
-    with pytest.raises(airway_mfn.InputError, match="--from MODEL --steps 0"):
-        airway_mfn.extract(small_chest.scan, model=FIXTURES / "model-1.npz", network="extended")
+@pytest.mark.parametrize("model", sorted(FIXTURES.glob("model-*")), ids=lambda path: path.name)
+def test_a_released_model_still_finds_the_tree(model, small_chest):
+    assert dice(airway_mfn.extract(small_chest.scan, model=model).mask, small_chest.truth) > 0.85
 
 
-def test_a_model_of_format_2_runs_every_stage(small_chest):
-    result = airway_mfn.extract(small_chest.scan, model=FIXTURES / "model-2.npz")
-    assert dice(result.mask, small_chest.truth) > 0.8
-    stages = {"crf": True, "belief_propagation": True}
-    assert stages.items() <= result.provenance["settings"].items()
-
-
-@pytest.mark.parametrize("version", [2, 3, 4, 5])
-def test_an_earlier_model_gives_its_own_beliefs_whatever_the_cues_that_it_never_knew(version):
-    with np.load(FIXTURES / f"model-{version}.npz") as stored:
+def test_a_model_of_format_3_gives_its_own_beliefs_whatever_the_cues_that_it_never_knew():
+    with np.load(FIXTURES / "model-3.npz") as stored:
         old = Perceptron(stored["belief.hidden"], stored["belief.output"])
     cues = np.random.default_rng(0).normal(size=(20, len(BELIEF_CUES)))
-    known = cues[:, np.r_[:12, 18:33, 34 : 42 + (version > 2)]]
-    np.testing.assert_allclose(
-        read_model(FIXTURES / f"model-{version}.npz").belief(cues), old(known)
-    )
+    known = cues[:, np.r_[:12, 18:33, 34:43]]
+    np.testing.assert_allclose(read_model(FIXTURES / "model-3.npz").belief(cues), old(known))
 
 
-@pytest.mark.parametrize("version", [2, 5])
-def test_an_earlier_models_network_keeps_its_potentials_and_scores_no_angles(version):
-    network = read_model(FIXTURES / f"model-{version}.npz").extended
-    with np.load(FIXTURES / f"model-{version}.npz") as stored:
+def test_a_model_of_format_3_keeps_its_potentials_and_scores_no_angles():
+    network = read_model(FIXTURES / "model-3.npz").extended
+    with np.load(FIXTURES / "model-3.npz") as stored:
         for part, known in (("node", np.r_[:12]), ("pair", np.r_[:15, 16:28, 34:46])):
             inputs = network.weights[f"{part}.0.weight"].shape[1]
             cues = np.random.default_rng(0).normal(size=(9, inputs)).astype("f")
@@ -64,12 +50,12 @@ def test_an_earlier_models_network_keeps_its_potentials_and_scores_no_angles(ver
             assert not new[:, old.shape[1] :].any()
 
 
-@pytest.mark.parametrize("version", [3, 4, 5, 6])
-def test_a_later_model_opens_with_its_weights_for_the_noise_level(version):
-    model = read_model(FIXTURES / f"model-{version}.npz")
-    cues = np.zeros((2, len(BELIEF_CUES)))
-    cues[1, -1] = 1
-    assert np.ptp(model.belief(cues), axis=0).all()
+@pytest.mark.parametrize(("version", "cause"), [(5, "no release wrote"), (99, "Upgrade")])
+def test_a_model_of_an_unknown_format_is_refused(version, cause, tmp_path):
+    header, arrays = read_archive(FIXTURES / "model-6.npz", "model", 6)
+    write_archive(tmp_path / "model.npz", "model", 6, header | {"format_version": version}, arrays)
+    with pytest.raises(airway_mfn.InputError, match=cause):
+        read_model(tmp_path / "model.npz")
 
 
 def test_stored_corrections_still_hold_and_can_be_undone():

@@ -60,7 +60,7 @@ def test_fine_tuning_a_released_model_resumes_and_gives_every_stage(
     monkeypatch.setattr(_augmentation, "_COPIES", {"noisy": noisy})
     monkeypatch.setattr(_thresholds, "_CHOICES", {m: c[3:5] for m, c in _CHOICES.items()})
     path, options = tmp_path / "model.npz", {"steps": 4, "mfn_steps": 100, "note": "simulated"}
-    start = {"start_from": FIXTURES / "model-1.npz", "unlabelled": folders[0]}
+    start = {"start_from": FIXTURES / "model-3.npz", "unlabelled": folders[0]}
     stop = stop_at("Training the mean field", 0)
     with pytest.raises(InterruptionError):
         airway_mfn.train(*folders, path, progress=stop, **start, **options)
@@ -100,7 +100,7 @@ def test_a_graph_round_starts_from_the_last_rounds_model_and_takes_no_classifier
     def train_model(data, plan, path, *_, **__):
         runs.append((data.start, plan.steps, path))
         path.parent.mkdir(exist_ok=True)
-        path.write_bytes((FIXTURES / "model-5.npz").read_bytes())
+        path.write_bytes((FIXTURES / "model-6.npz").read_bytes())
 
     monkeypatch.setattr(_train, "train_model", train_model)
     path = tmp_path / "model.npz"
@@ -119,7 +119,7 @@ def test_without_classifier_steps_the_teacher_labels_only_what_the_graph_learns_
         raise InterruptionError(len(labelled), len(unlabelled))
 
     monkeypatch.setattr(_train, "taught_cases", taught_cases)
-    data = _train.TrainingData(cases * 13, FIXTURES / "model-5.npz", {"other": cases[0].scan})
+    data = _train.TrainingData(cases * 13, FIXTURES / "model-6.npz", {"other": cases[0].scan})
     plan = TrainingPlan(steps, mfn_steps=1, seed=0, note="")
     with pytest.raises(InterruptionError) as stopped:
         _train.train_model(data, plan, tmp_path / "model.npz", "cpu", silent)

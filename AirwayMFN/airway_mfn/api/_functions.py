@@ -124,7 +124,7 @@ def extract(
         reading = scan() if callable(scan) else read_ct(scan, series)
         pipeline = Pipeline(reading.image, read_model(model_path), device, progress or silent)
         candidates = as_read(pipeline.run(settings), reading)
-    provenance = result_provenance(digest, pipeline.model.able_settings(settings), candidates)
+    provenance = result_provenance(digest, settings, candidates)
     provenance |= _scanner_facts(reading)
     provenance |= {"sform": reading.sform} if reading.sform else {}
     del pipeline

@@ -111,7 +111,7 @@ def _extract(request: Request, given: Data, progress: Progress) -> Data:
         pipeline = pipeline.given(nodes=given.nodes)
     if not pipeline.fixed:
         pipeline.outputs = _outputs_for(request.scan_key, digest, request.device)
-    settings, made = pipeline.model.able_settings(request.settings), Data()
+    settings, made = request.settings, Data()
     if request.task is Task.NODES:
         return Data(nodes=pipeline.nodes(settings))
     if request.task is Task.CANDIDATES:

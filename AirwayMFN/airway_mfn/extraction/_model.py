@@ -1,11 +1,10 @@
 """Everything that training produces."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
-from airway_mfn._settings import Method, Network, Settings, Wall
+from airway_mfn._settings import Method, Network, Settings
 from airway_mfn.extraction.chest._chest import Chest
 from airway_mfn.extraction.classifier._classify import classify_voxels
 from airway_mfn.extraction.classifier._device import checked_device, naming_faults_of
@@ -23,7 +22,7 @@ from airway_mfn.inference._perceptron import Perceptron
 class Model:
     """`thresholds` has each method's one tuned value; `provenance` tells how it was trained.
 
-    A model of format 1 has none of the last three parts.
+    The last three parts are missing only while the model is being trained.
     """
 
     classifier: VoxelClassifier
@@ -36,15 +35,13 @@ class Model:
 
     @property
     def judge(self) -> Perceptron:
-        assert self.belief is not None, "`able_settings` switches belief propagation off"
+        assert self.belief is not None
         return self.belief
 
     def network(self, settings: Settings) -> MeanField:
-        return (
-            self.mfn
-            if settings.network is Network.PAPER or self.extended is None
-            else self.extended
-        )
+        network = self.mfn if settings.network is Network.PAPER else self.extended
+        assert network is not None
+        return network
 
     def classify(self, chest: Chest, hu: Volume, device: str, progress: Progress) -> SparseVolume:
         with naming_faults_of(device := checked_device(device)):
@@ -52,14 +49,3 @@ class Model:
 
     def refine(self, evidence: Evidence, settings: Settings) -> Array:
         return refine_graph(evidence, self.network(settings), settings.layers)
-
-    def able_settings(self, settings: Settings) -> Settings:
-        """The settings, with the stages that this model cannot run switched off."""
-        if self.extended is not None:
-            return settings
-        if settings.network is Network.EXTENDED or settings.wall is Wall.PHYSICAL:
-            raise InputError(
-                "this model has no extended network and no CRF, which those settings need. "
-                "Add them with: airway-mfn train SCANS MASKS --from MODEL --steps 0"
-            )
-        return replace(settings, network=Network.PAPER, crf=False, belief_propagation=False)

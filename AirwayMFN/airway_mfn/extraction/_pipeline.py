@@ -65,7 +65,6 @@ class Pipeline:
         return replace(self, fixed={**self.fixed, **fixed}, outputs={})
 
     def run(self, settings: Settings = DEFAULTS) -> Candidates:
-        settings = self.model.able_settings(settings)
         if settings.method is Method.MFN and settings.belief_propagation:
             # These candidates serve every sensitivity.
             settings = replace(settings, sensitivity=DEFAULTS.sensitivity)

@@ -27,6 +27,7 @@ from airway_mfn.io._model_migration import MODEL_CUES, migrated
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "default.npz"
 _KIND = "model"
 _FORMAT_VERSION = 6
+_EARLIER_RELEASED_VERSIONS = (3,)
 
 
 def model_digest(path: Path) -> str:
@@ -60,6 +61,10 @@ def write_model(path: Path, model: Model) -> None:
 
 def read_model(path: Path) -> Model:
     header, arrays = read_archive(path, _KIND, _FORMAT_VERSION)
+    if (version := header["format_version"]) not in (*_EARLIER_RELEASED_VERSIONS, _FORMAT_VERSION):
+        raise InputError(
+            f"{private(path)} has model format {version}, which no release wrote. Train it again."
+        )
     try:
         header, arrays = migrated(header, arrays)
         if {kind: tuple(header["features"][kind]) for kind in MODEL_CUES} == MODEL_CUES:
@@ -85,11 +90,9 @@ def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     weights = _take_weights(arrays, "classifier", classifier_shapes(len(windows)))
     classifier = VoxelClassifier(weights, spacing_mm, windows, bool(header["grid"]["looks_closer"]))
     mfn = MeanFieldNetwork(_take_weights(arrays, "mfn", PAPER_SHAPES))
-    extended, belief, wall = None, None, None
-    if int(header["format_version"]) > 1:
-        extended = ExtendedMeanFieldNetwork(_take_weights(arrays, "extended", EXTENDED_SHAPES))
-        belief = _take_perceptron(arrays, "belief", len(BELIEF_CUES), 2)
-        wall = _take_wall(arrays, KernelWidths(**header["crf_widths"]))
+    extended = ExtendedMeanFieldNetwork(_take_weights(arrays, "extended", EXTENDED_SHAPES))
+    belief = _take_perceptron(arrays, "belief", len(BELIEF_CUES), 2)
+    wall = _take_wall(arrays, KernelWidths(**header["crf_widths"]))
     if arrays:
         raise ValueError
     return Model(classifier, mfn, thresholds, dict(header["provenance"]), extended, belief, wall)

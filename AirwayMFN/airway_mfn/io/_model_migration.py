@@ -12,33 +12,19 @@ from airway_mfn.geometry._volume import Array
 
 MODEL_CUES = {"node": NODE_CUES, "edge": EDGE_CUES, "belief": BELIEF_CUES, "band": BAND_CUES}
 _SINCE_6 = (*NODE_CONTEXT, *EDGE_CONTEXT)
-_EARLIER_CUES = {
-    kind: [name for name in names if name not in _SINCE_6] for kind, names in MODEL_CUES.items()
-}
-# What every model up to format 3 took for granted.
-_UNSTATED = {
-    "grid": {"spacing_mm": 0.7},
+# What format 3 took for granted.
+_UNSTATED_IN_3 = {
+    "grid": {"spacing_mm": 0.7, "looks_closer": False},
     "normalisation": {"windows_hu": [[-1024.0, -600.0], [-1024.0, 400.0]]},
-    "features": _EARLIER_CUES,
+    "features": MODEL_CUES,
 }
 
 
 def migrated(
     header: dict[str, Any], arrays: dict[str, Array]
 ) -> tuple[dict[str, Any], dict[str, Array]]:
-    """One that names other cues than its format had keeps them, and so is refused."""
-    version, arrays = int(header["format_version"]), dict(arrays)
-    if version < 4:
-        header = {**_UNSTATED, **header}
-    if version < 5:
-        header = {**header, "grid": {**header["grid"], "looks_closer": False}}
-    if version == 2:
-        # Its beliefs take no account of the last cue, the scan's noise level.
-        arrays["belief.hidden"] = np.insert(arrays["belief.hidden"], -1, 0, axis=0)
-    if version < 6 and header["features"] == _EARLIER_CUES:
-        header = {**header, "features": MODEL_CUES}
-        if version > 1:
-            arrays |= _without_context_or_angles(arrays)
+    if int(header["format_version"]) == 3:
+        return _UNSTATED_IN_3 | header, arrays | _without_context_or_angles(arrays)
     return header, arrays
 
 

@@ -32,7 +32,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     # What would fail for every scan fails now.
     settings, model = settings_in(options), (options.model or SHIPPED_MODEL).absolute()
-    read_model(model).able_settings(Settings(**settings))
+    Settings(**settings)
+    read_model(model)
     cores = os.cpu_count() or 1
     # Part of every extraction runs on one core, so scans side by side use the cores best.
     jobs = min(cores, 8) if options.jobs is None else options.jobs

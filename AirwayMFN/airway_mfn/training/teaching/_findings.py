@@ -51,8 +51,7 @@ def findings_in(scan: sitk.Image, chest: Chest, seen: SparseVolume, teacher: Mod
     pipeline = Pipeline(scan, teacher).given(
         chest=replace(chest, zoom=chest.zoom * VIEWS[0][0]), probability=seen
     )
-    settings = teacher.able_settings(DEFAULTS)
-    (table, rough), hu = pipeline.outline(settings), pipeline.hu(settings)
+    (table, rough), hu = pipeline.outline(DEFAULTS), pipeline.hu(DEFAULTS)
     spheres = np.column_stack([table.position_mm, table.radius_mm])
     is_taught = teacher.classifier.looks_closer
     is_sure = _accepted(table, hu.sample, *(_TAUGHT_BELIEFS if is_taught else _SHY_BELIEFS))
@@ -66,9 +65,9 @@ def findings_in(scan: sitk.Image, chest: Chest, seen: SparseVolume, teacher: Mod
     if not is_taught:
         doubted_mm = np.concatenate([stray_mm[in_lung], doubted_mm])
         return Findings(spheres[is_sure], lumen_mm, doubted_mm, stray_mm[~in_lung])
-    evidence = pipeline.evidence(settings)
+    evidence = pipeline.evidence(DEFAULTS)
     pieces = evidence.graph.nodes.mean[evidence.pieces.size >= SPECK_NODES, :4]
-    plausible = np.concatenate([spheres, pieces / pipeline.zoom(settings)])
+    plausible = np.concatenate([spheres, pieces / pipeline.zoom(DEFAULTS)])
     is_speck = clearance_mm(stray_mm, plausible, 1.0) > 1.0
     confusers_mm = stray_mm[~in_lung | (is_speck & (seen.sample(stray_mm) > _CONFUSING))]
     loose_mm = stray_mm[in_lung & ~is_speck]
