@@ -88,6 +88,16 @@ def assert_keeps_the_contract(branches, mask, scan):
         assert all(mask[mask.TransformPhysicalPointToIndex(p)] for p in branch["points"])
 
 
+def assert_five_lobes_in_their_places(tree):
+    middles = {
+        lobe: np.concatenate([b.points for b in tree.branches if b.lobe == lobe]).mean(axis=0)
+        for lobe in ("RUL", "RML", "RLL", "LUL", "LLL")
+    }
+    assert middles["RUL"][2] > middles["RML"][2] > middles["RLL"][2]
+    assert middles["LUL"][2] > middles["LLL"][2]
+    assert middles["LLL"][0] > tree.branches[0].points[-1, 0] > middles["RLL"][0]
+
+
 def named(result, name):
     return next(branch for branch in result.tree.branches if branch.name == name)
 

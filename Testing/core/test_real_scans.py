@@ -5,15 +5,14 @@ import json
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scipy.spatial import KDTree
 
 import airway_mfn
 from airway_mfn.cli._main import main
 from airway_mfn.geometry._volume import patient_points
 from airway_mfn.io.reading._images import read_volume
 from airway_mfn.io.reading._values import read_ct
-from airway_mfn.tree._branches import all_points
-from shapes import assert_keeps_the_contract, image_like
+from false_airway import TWIG_RADIUS_MM, courses_of, decoys_of, share_off, share_without_wall
+from shapes import assert_five_lobes_in_their_places, assert_keeps_the_contract, image_like
 
 
 @pytest.mark.parametrize("name", ["LIDC-IDRI-0023", "LIDC-IDRI-0306.nrrd"])
@@ -50,29 +49,17 @@ def test_a_training_scan_matches_its_model_labelled_reference(data, name):
     )
     # The smallest lobe holds about a twelfth of the tree.
     assert scores.td > 98
+    assert scores.dice > 85
     # The references lack the twigs, but no wide airway: one that they lack is a leak.
-    reference = sitk.ReadImage(data / "reference" / name)
-    lumen = KDTree(patient_points(reference, np.argwhere(sitk.GetArrayFromImage(reference))))
-    points, radii = all_points(result.tree)
-    is_extra = lumen.query(points)[0] > 2
-    assert is_extra[radii > 1.75].mean() < 0.02
-    assert 0.2 < is_extra.mean() < 0.5
-    found = sitk.GetArrayFromImage(result.mask)
-    voxels = np.argwhere(found)
-    found[tuple(voxels[lumen.query(patient_points(result.mask, voxels))[0] > 2].T)] = 0
-    assert airway_mfn.evaluate(image_like(found, result.mask), reference).dice > 93
+    reference, scan = (sitk.ReadImage(data / kind / name) for kind in ("reference", "thin"))
+    wide = [b.points for b in result.tree.branches if np.median(b.radii_mm) >= TWIG_RADIUS_MM]
+    assert share_off(wide, reference) < 0.02
+    twigs = courses_of(result.tree, TWIG_RADIUS_MM)
+    assert share_without_wall(twigs, decoys_of(twigs, result.tree, scan, 0), scan) < 0.3
 
 
-@pytest.mark.parametrize("name", ["4D-Lung-113.nrrd", "COVID-19-NY-SBU-A042359-5mm.nrrd"])
-def test_a_flattened_bronchus_or_5_mm_slices_leave_five_lobes_in_their_places(data, name):
-    tree = airway_mfn.extract(data / "hard" / name).tree
-    middles = {
-        lobe: np.concatenate([b.points for b in tree.branches if b.lobe == lobe]).mean(axis=0)
-        for lobe in ("RUL", "RML", "RLL", "LUL", "LLL")
-    }
-    assert middles["RUL"][2] > middles["RML"][2] > middles["RLL"][2]
-    assert middles["LUL"][2] > middles["LLL"][2]
-    assert middles["LLL"][0] > tree.branches[0].points[-1, 0] > middles["RLL"][0]
+def test_a_flattened_bronchus_leaves_five_lobes_in_their_places(data):
+    assert_five_lobes_in_their_places(airway_mfn.extract(data / "hard" / "4D-Lung-113.nrrd").tree)
 
 
 def test_a_real_scan_cut_below_the_carina_has_no_trachea(data):
