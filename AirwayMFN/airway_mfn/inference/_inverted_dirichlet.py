@@ -13,11 +13,16 @@ from scipy.special import digamma, gammaln, zeta
 
 from airway_mfn.geometry._volume import Array
 
-_PRIOR_SHAPE, _PRIOR_RATE = 1.0, 0.001
+# With this shape, each parameter's gamma prior is an exponential.
+_PRIOR_SHAPE = 1.0
+# Its mean is then 1,000, so it leaves the parameters to the data.
+_PRIOR_RATE = 0.001
 _NEGLIGIBLE_WEIGHT = 1e-3
 _STEPS_PER_ROUND = 40
-# The step of mini-batch t is (tau + t) to the minus kappa.
-_TAU, _KAPPA = 1.0, 0.55
+# The step of mini-batch t is (tau + t) to the minus kappa, so the first is a full step.
+_TAU = 1.0
+# Such steps converge for a kappa above one half, and shrink the slowest just above it.
+_KAPPA = 0.55
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._graph import way_to_root
 from airway_mfn.tree._points import Link, PointTable
 
-# Below the first nothing is kept for later; above the second everything always stays.
-LEAST_BELIEF, SURE_BELIEF = 0.03, 0.99
+# Below this, nothing is kept for a higher sensitivity.
+LEAST_BELIEF = 0.03
+# Above this, everything stays at any sensitivity.
+SURE_BELIEF = 0.99
 # Of a graft, until a correction confirms it. Above 0, so that what hangs from it can rise with it.
 DORMANT = 1e-20
 # Evidence on a doubted parent raises a dormant point too, but never as far as this.

@@ -31,8 +31,10 @@ from airway_mfn.tree._points import POINT_SPACING_MM, Link, PointTable, Source
 
 REACH_MM = 45.0
 
-# In nats per millimetre.
-_STEP_COST, _JUMP_COST = 0.3, 5.0
+# In nats per millimetre. Even a step through sure lumen costs this, so the shorter way wins.
+_STEP_COST = 0.3
+# A jump through what the classifier did not see costs as a probability of 1% would.
+_JUMP_COST = 5.0
 _LONGEST_JUMP_MM = 12.0
 _SEEN = 0.3
 _NOTABLE_JUMP_MM = 4.0

@@ -15,8 +15,12 @@ _OFFSETS_MM = np.arange(-16, 16.1, _PIXEL_MM)
 _EVERY = 3
 _AIR_HU = -500.0
 _BORE_MM = (2.5, 10.0)
-# All round the bore lies something denser than mucus, or else a wall, air and another wall.
-_PLASTIC_HU, _GAP_HU, _GAP_SHARE = 150.0, 400.0, 0.4
+# All round a tube's bore lies something denser than mucus can be.
+_PLASTIC_HU = 150.0
+# Or else a wall, air and another wall: the air is this much darker than both.
+_GAP_HU = 400.0
+# The share of the rays that must meet such a gap.
+_GAP_SHARE = 0.4
 _SHORTEST_MM = 10.0
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)[:, None]
 _BEYOND_BORE_MM = np.arange(0.25, 10, 0.25)

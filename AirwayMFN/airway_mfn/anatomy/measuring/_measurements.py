@@ -28,14 +28,24 @@ _LUMEN, _WALL, _NARROWEST = BRANCH_MEASURES[:4], BRANCH_MEASURES[4:6], BRANCH_ME
 
 _LEAST_DIAMETER_MM = 1.5
 _LEAST_WALL_MM = 0.35
-_LEAST_SECTIONS_FOR_WALL, _LEAST_SECTIONS_FOR_SHAPE = 3, 6
-# A wide fork's own curve is longer than 10 mm, so its angles need longer chords.
-_CHORD_MM, _CHORD_RADII = 10.0, 3.0
-_OF_PARENT, _OF_CHILD = 0.7, 0.9
+# The fewest whose median can outvote one wrong section.
+_LEAST_SECTIONS_FOR_WALL = 3
+# A taper or a narrowing is a change along the branch, so it needs more.
+_LEAST_SECTIONS_FOR_SHAPE = 6
+# A branching angle lies between chords of this length.
+_CHORD_MM = 10.0
+# A wide fork's own curve is longer than that, so its chords span so many radii.
+_CHORD_RADII = 3.0
+# A healthy branch is at least this share as wide as its parent, or as wide as its sibling.
+_OF_PARENT = 0.7
+# It is also at least this share as wide as its children.
+_OF_CHILD = 0.9
 # A trachea is at least so many times as long as it is wide.
 _TRACHEA_DIAMETERS = 6.0
-# The glottis's greatest diameter over its least, and the pharynx's over the trachea's.
-_SLIT, _PHARYNX = 1.7, 1.3
+# The glottis is a slit: its greatest diameter is over so many times its least.
+_SLIT = 1.7
+# The pharynx is over so many times as wide as the trachea.
+_PHARYNX = 1.3
 # Noise alone takes a third of the area from a lumen less than twice the narrowest that is resolved.
 _STENOSIS_MARGIN = 2.0
 _UNRESOLVED = "narrower than the scan resolves"

@@ -17,14 +17,30 @@ from airway_mfn.tree._candidates import Quality
 _AROUND = np.array(list(np.ndindex(3, 5, 5))) - (1, 2, 2)
 _LUNG_HU = -550.0
 _LAPLACIAN = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]])
-_PATCHES, _PATCH_PIXELS, _PATCH_SCATTER_MM, _UNRELATED_MM = 400, 11, 8.0, 5.0
+# The blur between slices is judged on so many patches.
+_PATCHES = 400
+# A patch's side, within a slice.
+_PATCH_PIXELS = 11
+# Patches are scattered about the airways by this standard deviation.
+_PATCH_SCATTER_MM = 8.0
+# Slices this far apart count as unrelated, and neighbours are compared with them.
+_UNRELATED_MM = 5.0
 # Vessels run on through slices, and make them seem so many times thicker than they are.
 _APPARENT_THICKNESS = 1.65
 # Thin slices with a smooth kernel seem up to this thick, so less says nothing.
 _LEAST_BLUR_MM = 2.0
 # Edges agree by chance as if each patch of so many pixels had one direction.
 _CHANCE_PIXELS = 10.0
-_SLICES, _PIXEL_MM, _SMOOTHING_MM, _NEAR_TREE_MM, _LEAST_PIXELS = 32, 1.0, 1.0, 30.0, 2000
+# Motion is judged on so many axial planes through the tree.
+_SLICES = 32
+# Every scan's planes get the same pixels, so that their edges compare.
+_PIXEL_MM = 1.0
+# Planes are smoothed by this much before their edges are taken.
+_SMOOTHING_MM = 1.0
+# Only what is this near to an airway is taken for lung.
+_NEAR_TREE_MM = 30.0
+# A plane with less lung than this is left out.
+_LEAST_PIXELS = 2000
 
 
 def quality_of(scan: sitk.Image, calibration: Calibration, tree: Tree) -> Quality:

@@ -27,15 +27,23 @@ from airway_mfn.tree._branches import (
 from airway_mfn.tree._points import PointTable
 from airway_mfn.tree.tracing._centering import RAYS, cast_rays
 
-_MOST_OPEN_RAYS, _LEAST_CLOSED_RAYS = 2, 6
+# So many rays that meet no wall are a side branch's mouth. More are a fork.
+_MOST_OPEN_RAYS = 2
+# Within a fork, so many rays must still meet the branch's own wall.
+_LEAST_CLOSED_RAYS = 6
 _GLANCING = 1.35
 _LEAST_CROWDED_RADIUS_MM = 1.0
 _APART_RADII = 0.4
 _OFFSETS_MM = np.arange(-1.8, 5.0, 0.35)
 _LUNG_HU = -600.0
 _LEAST_RAYS_IN_LUNG = 5
-# Radius and thickness are nearly free. Blur, air, the wall's density and lung are about known.
-_BLUR_MM, _AIR_HU, _WALL_HU = 0.65, -990.0, 20.0
+# The fit's priors, since these are about known while radius and thickness are nearly free.
+# A scanner's usual blur.
+_BLUR_MM = 0.65
+# The lumen holds air.
+_AIR_HU = -990.0
+# A wall is soft tissue, however much the blur dims it.
+_WALL_HU = 20.0
 _SPREAD = np.array([1.5, 1.5, 0.2, 20.0, 12.0, 400.0])
 _NOISE_HU = 20.0
 _WORST_MISFIT = 3.5

@@ -14,8 +14,10 @@ from airway_mfn.tree._candidates import Quality
 
 GROUP_MEANS = ("diameter_mm", "wall_thickness_mm", "wall_area_percent")
 COUNTS = tuple(f"n_{name}" for name in GROUP_MEANS)
-# The segments that studies follow, and how many generations from the segmental bronchus on.
-PATHS, _PATH_GENERATIONS = ("RB1", "RB4", "RB10", "LB1+2", "LB10"), 4
+# The segments that studies follow.
+PATHS = ("RB1", "RB4", "RB10", "LB1+2", "LB10")
+# How many generations they follow, from the segmental bronchus on.
+_PATH_GENERATIONS = 4
 
 _PI10_PERIMETERS_MM = (6.0, 30.0)
 _PI10_LEAST_BRANCHES = 8

@@ -9,11 +9,19 @@ from airway_mfn.geometry._polylines import unit
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Tree, all_points, first_points
 
-# A branch's children are looked at if it has this much of the tree, or of the trachea's width.
-_LEAST_SHARE, _LEAST_WIDTH = 0.06, 0.42
+# A branch's children are looked at if it has this much of the tree's length.
+_LEAST_SHARE = 0.06
+# Or if it has this much of the trachea's width.
+_LEAST_WIDTH = 0.42
 _MOST_BRANCHES = 80
-_USUAL_RADIUS_MM, _UNIT_MM = 9.0, 50.0
-_CHORD_MM, _UP_TRACHEA_MM = 12.0, (25.0, 60.0)
+# An adult's trachea, against which a chest's size is judged.
+_USUAL_RADIUS_MM = 9.0
+# Places are given to the network in this unit, scaled by that size.
+_UNIT_MM = 50.0
+# A branch's heading is taken over its start, for at most this length.
+_CHORD_MM = 12.0
+# The trachea's direction is taken from the carina to the points this far up.
+_UP_TRACHEA_MM = (25.0, 60.0)
 
 
 @dataclass(frozen=True)

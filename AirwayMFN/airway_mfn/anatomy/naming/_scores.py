@@ -12,20 +12,34 @@ from airway_mfn.geometry._polylines import unit
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Tree
 
-# Headings scatter by about 19 degrees, bearings by 13, and shares by a factor of 2.
-_HEADING_WEIGHT, _BEARING_WEIGHT = 9.0, 18.0
+# Headings scatter by about 19 degrees.
+_HEADING_WEIGHT = 9.0
+# Bearings scatter by about 13 degrees.
+_BEARING_WEIGHT = 18.0
+# Shares scatter by a factor of 2.
 _SHARE_WEIGHT = 1.2
 # Surgery and scars bend bronchi far, but leave the parts in their order among each other.
-_AMONG_WEIGHT, _DISPLACED_COST = 12.0, 2.5
+_AMONG_WEIGHT = 12.0
+# What it costs to explain a part by that order alone.
+_DISPLACED_COST = 2.5
 # A part should take in its whole subtree, and leave little to side branches.
 _COVER_WEIGHT = 10.0
 # In these, bearings scatter more, and more of the tree leaves between the parts.
-_LARGE_LOBES, _LARGE_LOBE_WEIGHTS = ("RLL", "LUL", "LLL"), (6.0, 5.0)
+_LARGE_LOBES = ("RLL", "LUL", "LLL")
+# So they have lower weights, for the bearing and for the cover.
+_LARGE_LOBE_WEIGHTS = (6.0, 5.0)
 # A lobe that has turned as a whole takes its parts with it.
 _TURN_SHARE = 0.7
-# At a trifurcation any two parts may share a millimetre or two, but not a long bronchus.
-_UNUSUAL_TRUNK, _UNUSUAL_TRUNK_PER_MM, _LONG_TRUNK_MM = 1.0, 0.5, 14.0
-_RARE_TRUNK, _RARE_TRUNK_PER_MM = 0.5, 0.25
+# At a trifurcation any two parts may share a millimetre or two, so that costs little.
+_UNUSUAL_TRUNK = 1.0
+# They seldom share a long bronchus, so the cost grows with its length.
+_UNUSUAL_TRUNK_PER_MM = 0.5
+# Beyond this length it grows no more.
+_LONG_TRUNK_MM = 14.0
+# A trunk that the atlas knows as a rare variant costs half as much.
+_RARE_TRUNK = 0.5
+# So does each millimetre of it.
+_RARE_TRUNK_PER_MM = 0.25
 _USERS_WORD = 60.0
 
 

@@ -32,9 +32,10 @@ _WAYS = {
     "LB9": _LATERAL_BASAL,
     "LB10": _POSTERIOR_BASAL,
 }
-# A subtree with less of its fork's length is a side branch. One that lies further than 78 degrees
-# from its way stays unnamed.
-_LEAST_SHARE, _LEAST_COSINE = 0.12, 0.2
+# A subtree with less of its fork's length is a side branch.
+_LEAST_SHARE = 0.12
+# One that lies further than 78 degrees from its way stays unnamed.
+_LEAST_COSINE = 0.2
 _EVEN_WEIGHT = 0.4
 
 

@@ -41,8 +41,11 @@ from airway_mfn.geometry._volume import (
     true_voxels,
 )
 
-# An infant's chest wall needs a finer grid than an adult's, and is scanned in a smaller field.
-_COARSE_SPACING_MM, _FEWEST_ACROSS = 2.0, 90
+# The grid on which an adult's body, lungs and trachea are found.
+_COARSE_SPACING_MM = 2.0
+# An infant's chest wall needs a finer one, and is scanned in a smaller field: so many voxels
+# span it.
+_FEWEST_ACROSS = 90
 # 20 mL in an adult.
 _MIN_PARENCHYMA_VOXELS = 2500
 # The side of a box that reaches 8 mm from its middle.

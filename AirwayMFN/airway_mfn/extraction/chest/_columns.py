@@ -14,10 +14,19 @@ from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._volume import Array, Volume
 
 TREE_WIDTH_MM = 40.0
-_POSSIBLE, _SURE = 0.2, 0.97
+# From this probability up, a voxel counts towards the tree that hangs from a column.
+_POSSIBLE = 0.2
+# The probability that the trachea's air is given, since the classifier can doubt it.
+_SURE = 0.97
 _AIR_HU = -850.0
-_AROUND_MM, _ALONGSIDE_MM = 14.0, 20.0
-_IN_LINE_MM, _LONGEST_STENOSIS_MM = 5.0, 30.0
+# That air lies within this distance of the column's axis.
+_AROUND_MM = 14.0
+# A tube without a tree that runs beside the trachea for longer is no airway.
+_ALONGSIDE_MM = 20.0
+# The trachea goes on this near to its own axis. The oesophagus lies further aside.
+_IN_LINE_MM = 5.0
+# The longest gap in the trachea's column that is taken for a stenosis.
+_LONGEST_STENOSIS_MM = 30.0
 
 
 def coarse_mask(probability: SparseVolume, level: float) -> Volume:

@@ -8,7 +8,10 @@ from airway_mfn.geometry._volume import Array, Grid, Sampler, Volume
 
 # On the working grid; about the most that the classifier met in training.
 _NOISY_HU = 55.0
-_AIR_HU, _LUNG_HU = -950.0, -910.0
+# Surroundings this dark are air, and are smoothed in full.
+_AIR_HU = -950.0
+# Those this dense are lung, and are left alone.
+_LUNG_HU = -910.0
 _MOST_SMOOTHING = 0.8
 # A floor this far below water keeps padding and NaN from spreading.
 _BELOW_NOISE_HU = 1500.0

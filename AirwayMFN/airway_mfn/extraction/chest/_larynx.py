@@ -9,14 +9,19 @@ from airway_mfn.geometry._volume import IN_SLICE, Array, Volume
 
 # Above the lungs' apex: the lowest and the highest that the cricoid lies.
 NECK_MM = (5.0, 50.0)
-# Against the trachea's section: the glottis is a slit, and the pharynx is wide.
-_NARROW, _WIDE = 0.5, 1.9
+# The glottis has less than this share of the trachea's section.
+_NARROW = 0.5
+# The pharynx has more than so many times that section.
+_WIDE = 1.9
 # The lumen starts to taper this far below where it has halved.
 _SUBGLOTTIS_MM = 8.0
 _USUAL_OVER_MM = 40.0
-# A narrowing is a stenosis if the trachea goes on above it: for longer than the vestibule of the
-# larynx does, if it is so much deeper than wide that it could be the glottis.
-_SLIT, _ABOVE_SLIT_MM, _ABOVE_STENOSIS_MM = 1.6, 24.0, 4.0
+# A narrowing that is so many times deeper than wide could be the glottis.
+_SLIT = 1.6
+# It is a stenosis only if the trachea goes on above it for longer than the larynx's vestibule.
+_ABOVE_SLIT_MM = 24.0
+# Above any other narrowing, this much trachea is enough.
+_ABOVE_STENOSIS_MM = 4.0
 
 
 def top_of_trachea_mm(hu: Volume, column_mm: Array, apex_mm: float) -> float:

@@ -5,9 +5,12 @@ import numpy as np
 from airway_mfn._errors import InputError
 from airway_mfn.geometry._volume import Array
 
-# The lungs' width, depth and height. Magnifying beyond the scan's own pixels would show no more.
+# The lungs' width, depth and height.
 _ADULT_MM = np.array([270.0, 195.0, 285.0])
-_FINEST_PIXELS, _MOST_ZOOM = 0.75, 2.5
+# Magnifying the scan's pixels beyond this many millimetres would show no more.
+_FINEST_PIXELS = 0.75
+# No chest is magnified further.
+_MOST_ZOOM = 2.5
 # A chest smaller by less than the first is an adult's, and by the second is magnified in full.
 _ADULT_TO_CHILD = (1.15, 1.35)
 # A newborn's chest is wider.

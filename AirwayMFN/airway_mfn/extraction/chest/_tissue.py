@@ -15,15 +15,24 @@ _SAMPLES = 8000
 _BATCH = 1000
 # Above zero by so much that air's noise is as Gaussian as tissue's.
 _BRIGHTNESS_MARGIN = 0.3
-# The distribution ties a feature's spread to its size; contrast varies more, so it is made small.
-_CONTRAST_MARGIN, _CONTRAST_SCALE = 0.02, 0.15
+# The distribution needs features above 0, even where the scan is flat.
+_CONTRAST_MARGIN = 0.02
+# It ties a feature's spread to its size. Contrast varies more, so it is made small.
+_CONTRAST_SCALE = 0.15
 # Bone and contrast agent are as good as soft tissue here, and scanners pad far below air.
 _BRIGHT_PERCENTILE = 95
 _PADDING_BELOW_BRIGHT_HU = 1600.0
 # Two voxels a side: free of most noise, yet small enough to fit into a bronchus.
 _CORNER = [0, 1, 3, 4, 9, 10, 12, 13]
-# As shares of the way from air to soft tissue.
-_NOISE_SHARE, _AIR_BELOW, _SOFT_ABOVE, _FLAT_BELOW = 0.025, 0.04, 0.8, 0.1
+# These four are shares of the way from air to soft tissue.
+# Air's level lies at least this far above the darkest values, which are its noise.
+_NOISE_SHARE = 0.025
+# A flat component that is darker is air.
+_AIR_BELOW = 0.04
+# A component that is denser is soft tissue.
+_SOFT_ABOVE = 0.8
+# One with more contrast is an edge: a wall or a vessel.
+_FLAT_BELOW = 0.1
 _FOAM_BELOW = 0.08
 _LEAST_LUNG_WEIGHT = 0.03
 

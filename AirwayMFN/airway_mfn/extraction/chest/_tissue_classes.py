@@ -13,7 +13,10 @@ from airway_mfn.extraction.chest._tissue import (
 )
 from airway_mfn.geometry._volume import Array, image_on
 
-_LEVELS, _CONTRASTS = 256, 128
+# Classes are looked up in a table, whose rows are local means that fit in a byte.
+_LEVELS = 256
+# Its columns are deviations, which are at most half the span of the values.
+_CONTRASTS = 128
 _SLAB = 32
 
 

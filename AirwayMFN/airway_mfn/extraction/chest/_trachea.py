@@ -16,7 +16,10 @@ from airway_mfn.geometry._volume import IN_SLICE, Array, Volume, continuous_indi
 
 LUMEN_HU = -750.0
 _MARK_HU = -500.0
-_LEAST_SECTION_PIXELS, _MOST_SECTION_MM2 = 5, 1000.0
+# A smaller spot of air is not taken for a section of the trachea.
+_LEAST_SECTION_PIXELS = 5
+# Nor is one larger than a circle of 36 mm.
+_MOST_SECTION_MM2 = 1000.0
 _MIN_COLUMN_MM = 10.0
 _MAX_CANDIDATES = 6
 _TRACHEA_IN_CHEST_MM = 35.0

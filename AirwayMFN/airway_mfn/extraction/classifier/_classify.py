@@ -21,8 +21,9 @@ from airway_mfn.geometry._volume import Array, Volume, ravel, true_voxels, unrav
 # No threshold in use is lower.
 NEGLIGIBLE = 0.01
 # What is worth a look after the coarse pass, and what may go on or have more airway behind a gap.
+_LEVELS = (NEGLIGIBLE, 0.1)
 # A network that was taught twigs is less quick to dismiss them, and so needs higher levels.
-_LEVELS, _TAUGHT_LEVELS = (NEGLIGIBLE, 0.1), (0.05, 0.3)
+_TAUGHT_LEVELS = (0.05, 0.3)
 # The set of cells keeps at least this many voxels around whatever is worth following.
 _OCTANT = CELL // 2
 _MOST_ROUNDS = 10

@@ -12,7 +12,10 @@ from airway_mfn.geometry._volume import Array, ravel, true_voxels, unravel
 
 # A cell of the finer grid spans this many voxels of the working grid.
 _SPAN = 6
-_FAINT, _CLEAR = 0.25, 0.9
+# A cell whose greatest probability is lower holds nothing worth a closer look.
+_FAINT = 0.25
+# One in which it is higher needs none.
+_CLEAR = 0.9
 # A cell with more voxels of lumen holds an airway that the working grid resolves.
 _WIDE_VOXELS = 40
 _NEGLIGIBLE = 0.05

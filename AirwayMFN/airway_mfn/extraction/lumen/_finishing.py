@@ -28,8 +28,10 @@ from airway_mfn.tree.tracing._centering import with_radii_to
 
 _FAINTEST = 0.05
 _HALO_MM = 0.8
-# The CRF takes a kilobyte for each voxel, so it works on parts that overlap by its kernels' reach.
-_VOXELS_AT_ONCE, _OVERLAP_WIDTHS = 60_000, 2.5
+# The CRF takes a kilobyte for each voxel, so it works on parts.
+_VOXELS_AT_ONCE = 60_000
+# They overlap by its kernels' reach, which is so many standard deviations.
+_OVERLAP_WIDTHS = 2.5
 
 
 def lumen_voxels(

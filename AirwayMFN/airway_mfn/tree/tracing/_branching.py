@@ -19,7 +19,10 @@ _BARE_LENGTH_SHARE = 0.1
 # However narrowed, a bronchus that carries so much is a lung's, and no tracheal bronchus.
 _LUNG_LENGTH_SHARE = 0.28
 _STUMP_RADII = 2.0
-_STUMP_SHARE, _WAIST_SHARE = 0.45, 0.6
+# A main bronchus's stump is wider than this share of the trachea.
+_STUMP_SHARE = 0.45
+# A trunk narrower than this share of its width further down has a waist.
+_WAIST_SHARE = 0.6
 # A lobe's tree is longer than this many radii of its main bronchus.
 _LOBE_RADII = 10.0
 _MAIN_BRONCHUS_NODES = 24

@@ -13,8 +13,10 @@ from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.tree._branches import Branch, Tree, children_of
 from airway_mfn.tree._points import POINT_SPACING_MM, PointTable, table_of
 
-# In radii of the trachea: how far up it is surely unaffected, and how far down the ridge may lie.
-_ABOVE_RADII, _BELOW_RADII = 3.0, 4.0
+# In radii of the trachea: how far above the fork it is surely unaffected.
+_ABOVE_RADII = 3.0
+# And how far below the fork the ridge may lie.
+_BELOW_RADII = 4.0
 _FORK_HEIGHT_RADII = (0.8, 1.5)
 _STEP_MM = 0.35
 _ACROSS = np.linspace(0, 1, 41)[:, None]
