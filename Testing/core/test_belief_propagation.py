@@ -38,26 +38,15 @@ def enumerated(parents, tables, evidence):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_beliefs_match_enumeration_as_evidence_arrives_and_is_retracted(seed):
+def test_beliefs_match_enumeration_with_hard_and_soft_evidence(seed):
     rng = np.random.default_rng(seed)
     parents, tables = random_polytree(rng, 7)
-    hard, soft, other = rng.permutation(7)[:3].tolist()
-    evidence = {other: rng.random(tables[other].shape[-1])}
-    network = Polytree(parents, tables, evidence)
-
-    def check():
-        for node, expected in enumerate(enumerated(parents, tables, evidence)):
-            np.testing.assert_allclose(network.belief(node), expected, atol=1e-12)
-
-    check()
-    network.observe(hard, 0)
+    hard, *soft = rng.permutation(7)[:3].tolist()
+    evidence = {node: rng.random(tables[node].shape[-1]) for node in soft}
     evidence[hard] = np.eye(tables[hard].shape[-1])[0]
-    check()
-    evidence[soft] = rng.random(tables[soft].shape[-1])
-    network.weigh(soft, evidence[soft])
-    check()
-    network.weigh(hard, np.ones_like(evidence.pop(hard)))
-    check()
+    network = Polytree(parents, tables, evidence)
+    for node, expected in enumerate(enumerated(parents, tables, evidence)):
+        np.testing.assert_allclose(network.belief(node), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("shape", ["chain", "star"])
@@ -68,10 +57,11 @@ def test_ten_thousand_weak_opinions_neither_underflow_nor_outvote_an_observation
     evidence = {
         n: np.array([0.01, 0.03] if n <= count // 2 else [0.03, 0.01]) for n in range(1, count)
     }
-    network = Polytree(parents, [COIN] + [COPY] * (count - 1), evidence)
-    np.testing.assert_allclose(network.belief(0), [0.25, 0.75], atol=1e-6)
-    network.observe(count - 1, 0)
-    np.testing.assert_array_equal(network.belief(0), [1, 0])
+    tables = [COIN] + [COPY] * (count - 1)
+    voted = Polytree(parents, tables, evidence)
+    np.testing.assert_allclose(voted.belief(0), [0.25, 0.75], atol=1e-6)
+    observed = Polytree(parents, tables, evidence | {count - 1: COPY[0]})
+    np.testing.assert_array_equal(observed.belief(0), [1, 0])
 
 
 @pytest.mark.parametrize("parents", [[[], [0], [0], [1, 2]], [[2], [0], [1]], [[1], [0]], [[0]]])
@@ -81,22 +71,15 @@ def test_a_loop_is_refused(parents):
         Polytree(parents, tables)
 
 
-def test_impossible_evidence_is_refused_and_changes_nothing():
-    network = Polytree([[], [0], [1]], [COIN, COPY, COPY])
-    network.observe(0, 1)
+def test_impossible_evidence_is_refused():
     with pytest.raises(ImpossibleEvidenceError, match="impossible"):
-        network.observe(2, 0)
-    np.testing.assert_array_equal(network.belief(2), [0, 1])
-    network.observe(0, 0)
-    np.testing.assert_array_equal(network.belief(2), [1, 0])
-    with pytest.raises(ImpossibleEvidenceError):
         Polytree([[], [0]], [COIN, COPY], {0: COPY[0], 1: COPY[1]})
 
 
 @pytest.mark.parametrize("likelihood", [[1.0], [1, -1.0], [1, np.nan], [1, np.inf]])
 def test_a_malformed_likelihood_is_refused(likelihood):
     with pytest.raises(ValueError, match="likelihood"):
-        Polytree([[]], [COIN]).weigh(0, np.array(likelihood))
+        Polytree([[]], [COIN], {0: np.array(likelihood)})
 
 
 @pytest.mark.parametrize("parents", [[0, 0, 0, 0, 1], [0, 0, 1, 1, 2], [0, 0, 0, 2, 2]])

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import digamma, logsumexp, polygamma
 
-from airway_mfn.inference._inverted_dirichlet import fit_batch, fit_online, log_density
+from airway_mfn.inference._inverted_dirichlet import Mixture, _log_shares, _step, fit_online
 
 ALPHA = np.array([[8.0, 40.0, 30.0], [45.0, 12.0, 25.0], [400.0, 500.0, 150.0]])
 COUNTS = (2500, 1500, 1000)
@@ -23,35 +23,34 @@ def by_weight(mixture):
     return mixture.only(np.argsort(-mixture.weights))
 
 
-def test_the_density_is_scipys_dirichlet_after_a_change_of_variables():
-    alpha = np.array([2.5, 0.7, 4.0, 3.0])
-    samples = draw(alpha, 20, np.random.default_rng(0))
-    total = 1 + samples.sum(axis=1)
-    shares = np.column_stack([samples, np.ones(20)]) / total[:, None]
-    expected = stats.dirichlet(alpha).logpdf(shares.T) - len(alpha) * np.log(total)
-    np.testing.assert_allclose(log_density(samples, alpha), expected)
+def converged(samples):
+    """One component, after full steps on all the samples."""
+    mixture = fit_online(samples, 1, len(samples))
+    for _ in range(80):
+        mixture = _step(mixture, _log_shares(samples), 1.0, 1.0)
+    return mixture
+
+
+def test_sure_components_share_a_sample_as_scipys_dirichlet_densities_do():
+    alpha, counts = np.array([[2.5, 0.7, 4.0, 3.0], [1.5, 2.0, 3.0, 5.0]]), np.array([30.0, 70.0])
+    samples = draw(alpha[0], 20, np.random.default_rng(0))
+    shares = np.column_stack([samples, np.ones(20)]) / (1 + samples.sum(axis=1, keepdims=True))
+    joint = counts * np.transpose([stats.dirichlet(own).pdf(shares.T) for own in alpha])
+    sure = Mixture(1e9 * alpha, np.full_like(alpha, 1e9), counts)
+    expected = joint / joint.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(sure.responsibilities(samples), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_batch_learning_recovers_the_count_and_the_parameters(seed):
-    mixture = by_weight(fit_batch(three_clusters(seed), 8))
-    np.testing.assert_allclose(mixture.weights, np.divide(COUNTS, 5000), atol=0.01)
+def test_learning_recovers_the_count_and_the_parameters(seed):
+    mixture = by_weight(fit_online(three_clusters(seed), 8, 500, seed))
+    np.testing.assert_allclose(mixture.weights, np.divide(COUNTS, 5000), atol=0.02)
     np.testing.assert_allclose(mixture.alpha, ALPHA, rtol=0.12)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_online_learning_agrees_with_batch(seed):
-    samples = three_clusters(seed)
-    batch, online = by_weight(fit_batch(samples, 8)), by_weight(fit_online(samples, 8, 500, seed))
-    np.testing.assert_allclose(online.weights, batch.weights, atol=0.02)
-    np.testing.assert_allclose(online.alpha, batch.alpha, rtol=0.08)
-    same = online.responsibilities(samples).argmax(1) == batch.responsibilities(samples).argmax(1)
-    assert same.mean() > 0.995
 
 
 def test_the_posterior_is_a_fixed_point_of_the_papers_update():
     samples = draw(ALPHA[0], 60, np.random.default_rng(0))
-    mixture = fit_batch(samples, 1)
+    mixture = converged(samples)
     shape, alpha = mixture.shape[0], mixture.alpha[0]
     bias = alpha * (digamma(shape) - np.log(shape))
     slope = digamma(alpha.sum()) - digamma(alpha) + polygamma(1, alpha.sum()) * (bias.sum() - bias)
@@ -65,10 +64,10 @@ def test_the_lower_bound_lies_just_below_the_evidence_found_by_quadrature():
     joint = stats.betaprime.logpdf(samples, a, b).sum(axis=0)
     joint += stats.expon.logpdf(a, scale=1000) + stats.expon.logpdf(b, scale=1000)
     evidence = logsumexp(joint) + 2 * np.log(0.05)
-    assert evidence - 2 < fit_batch(samples, 1).lower_bound(samples) < evidence
+    assert evidence - 2 < converged(samples).lower_bound(samples) < evidence
 
 
 @pytest.mark.parametrize("bad", [0.0, -1.0, np.nan, np.inf])
 def test_values_that_are_not_positive_are_refused(bad):
     with pytest.raises(ValueError, match="above 0"):
-        fit_batch(np.array([[1.0, 2.0], [bad, 1.0]]), 2)
+        fit_online(np.array([[1.0, 2.0], [bad, 1.0]]), 2, 2)

@@ -10,6 +10,7 @@ from airway_mfn.geometry._tensors import random_weights
 from airway_mfn.inference._mean_field import (
     ExtendedMeanFieldNetwork,
     MeanFieldNetwork,
+    _gamma,
     feature_graph,
 )
 
@@ -69,7 +70,7 @@ def test_the_update_matches_enumeration_even_where_the_papers_odds_overflow(edge
     if certain:
         alpha[::2] = 1.0
     states, potential = enumerate_states(network, edges, x)
-    gamma = network.gamma(graph, alpha)
+    gamma = _gamma(graph, network.potentials(graph), alpha)
     for variable in np.ndindex(alpha.shape):
         on, off = alpha.copy(), alpha.copy()
         on[variable], off[variable] = 1, 0
@@ -105,7 +106,7 @@ def test_the_extended_network_with_its_terms_for_forks_and_angles_matches_enumer
             potential += score * states[:, *one] * states[:, *other]
     q = chances(states, alpha)
     assert network.elbo(graph, alpha) == pytest.approx(q @ (potential - np.log(q)))
-    gamma = network.gamma(graph, alpha)
+    gamma = _gamma(graph, network.potentials(graph), alpha)
     for variable in np.ndindex(alpha.shape):
         on, off = alpha.copy(), alpha.copy()
         on[variable], off[variable] = 1, 0

@@ -24,7 +24,7 @@ class ImpossibleEvidenceError(ValueError):
 
 
 class Polytree:
-    """A Bayesian network without loops, with its beliefs kept up to date.
+    """A Bayesian network without loops, and its beliefs given the evidence.
 
     `tables[n]` is P(n | parents[n]): one axis for each parent, in order, then one for the node.
     `evidence` gives some nodes a likelihood for each of their states.
@@ -67,20 +67,6 @@ class Polytree:
     def belief(self, node: int) -> Array:
         """P(node | all evidence)."""
         return np.exp(self._log_beliefs[node])
-
-    def observe(self, node: int, state: int) -> None:
-        self.weigh(node, np.eye(len(self._evidence[node]))[state])
-
-    def weigh(self, node: int, likelihood: Array) -> None:
-        """Replace the node's evidence; equal likelihoods retract it. A refusal changes nothing.
-
-        Messages towards the node do not depend on its evidence, so one outward pass suffices.
-        """
-        evidence = self._log_likelihood(node, likelihood)
-        heard = (self._messages[child, node] for child in self._children[node])
-        _normalised(sum(heard, self._pi(node) + evidence), node)
-        self._evidence[node] = evidence
-        self._distribute(self._outward_from(node))
 
     def _log_likelihood(self, node: int, likelihood: Array) -> Array:
         valid = likelihood.min() >= 0 and likelihood.max() < np.inf

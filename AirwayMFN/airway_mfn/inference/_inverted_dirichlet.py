@@ -68,26 +68,11 @@ class Mixture:
         return Mixture(self.shape[kept], self.rate[kept], self.counts[kept])
 
 
-def log_density(samples: Array, alpha: Array) -> Array:
-    """Of one component. The last term is the one that Eq. 11.51 omits."""
-    constant = gammaln(alpha.sum()) - gammaln(alpha).sum()
-    return constant + np.log(samples) @ (alpha[:-1] - 1) - alpha.sum() * np.log1p(samples.sum(1))
-
-
-def fit_batch(samples: Array, components: int) -> Mixture:
-    """At most `components`: each one that does not raise the lower bound is removed."""
-    shares = _log_shares(samples)
-
-    def improve(mixture: Mixture) -> Mixture:
-        for _ in range(_STEPS_PER_ROUND):
-            mixture = _step(mixture, shares, 1.0, 1.0)
-        return mixture
-
-    return _without_surplus(_first_guess(shares, components), improve, samples)
-
-
 def fit_online(samples: Array, components: int, batch_size: int, seed: int = 0) -> Mixture:
-    """As `fit_batch`, but each step sees only a random mini-batch."""
+    """At most `components`: each one that does not raise the lower bound is removed.
+
+    Each step sees only a random mini-batch.
+    """
     rng = np.random.default_rng(seed)
     shares = _log_shares(samples)
 

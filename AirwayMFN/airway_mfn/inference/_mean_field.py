@@ -141,6 +141,7 @@ def _own_terms(graph: FeatureGraph, terms: Potentials, alpha: Values, share: flo
 
 
 def _gamma(graph: FeatureGraph, terms: Potentials, alpha: Values) -> Values:
+    """Eq. 7: what switching each variable on adds to the expected log potential."""
     xp, slots, step = library_of(alpha), _in_slots(graph, alpha), _one_more(terms.degree)
     before = xp.concatenate(_degrees_before(slots, step), 1)
     gains = xp.concatenate(_expected_after(slots, step, step @ terms.degree)[1:], 1)
@@ -170,10 +171,6 @@ class MeanField:
             new = _gamma(graph, terms, sigmoid(logits[-1]))
             logits.append(new + _DAMPING * (logits[-1] - new))
         return logits
-
-    def gamma(self, graph: FeatureGraph, alpha: Values) -> Values:
-        """Eq. 7: what switching each variable on adds to the expected log potential."""
-        return _gamma(graph, self.potentials(graph), alpha)
 
     def elbo(self, graph: FeatureGraph, alpha: Array) -> float:
         """Eq. 17 without the constant ln Z, each pair potential counted once. Not on tensors."""
