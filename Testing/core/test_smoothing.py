@@ -7,6 +7,7 @@ from airway_mfn.extraction.graph._candidate_graph import candidate_graph
 from airway_mfn.extraction.graph._cues import NODE_CUES
 from airway_mfn.extraction.graph._refine import network_input
 from airway_mfn.extraction.graph._smoothing import smooth_branches
+from airway_mfn.extraction.lumen._baselines import validated_branches
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.inference._blobs import _tube_frames
 from airway_mfn.inference._graph import connected_to
@@ -50,6 +51,19 @@ def test_a_faint_tube_and_a_lone_speck_score_worse_than_a_clear_tube():
     nodes = nodes_of(tubes(shapes, (-14, -6, -20), (14, 6, 20)))
     clear, faint, speck = (nodes.score[abs(nodes.position_mm[:, 0] - x) < 2] for x in (-8, 0, 8))
     assert np.median(clear) < min(faint.min(), speck.min())
+
+
+def test_the_smoothing_baseline_crosses_a_gap_to_a_sure_track_but_not_the_lung_to_a_stray_one():
+    tree = [((0, 0, 40), (0, 0, 0), 3.0), ((0, 0, 0), (0, 0, -25), 1.2)]
+    beyond_gap, stray = ((0, 0, -31), (0, 0, -60), 1.2), ((40, 0, 0), (40, 0, -30), 1.2)
+    drawn = tubes([*tree, beyond_gap, stray], (-9, -9, -66), (46, 9, 46))
+    evidence = evidence_of(drawn, (0, 0, 30))
+    x, _, z = evidence.graph.nodes.position_mm.T
+    strict, loose = (validated_branches(evidence, score).order for score in (0, 0.2))
+    assert np.median(evidence.graph.nodes.score[x > 30]) < 0.2, "only its place speaks against it"
+    assert z[strict].min() == pytest.approx(-25, abs=2)
+    assert z[loose].min() == pytest.approx(-60, abs=2)
+    assert x[loose].max() < 5
 
 
 def test_a_bundle_of_thin_tubes_is_not_taken_for_a_wide_one():

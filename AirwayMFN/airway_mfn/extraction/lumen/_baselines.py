@@ -7,10 +7,10 @@ from airway_mfn.extraction.graph._evidence import Evidence
 from airway_mfn.extraction.lumen._drawing import boundary_at
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._volume import ALL_NEIGHBOURS, Array, ravel
-from airway_mfn.inference._graph import RootedTree, nearest_neighbour_edges
+from airway_mfn.inference._graph import RootedTree
 from airway_mfn.tree.tracing._node_tree import tree_from_trachea
 
-_LINKS = 24
+# Edges that the classifier sees unbroken come first, or a fork could be skipped.
 _UNSEEN_COST = 3.0
 
 
@@ -20,20 +20,24 @@ def grow_region(probability: SparseVolume, trachea_mm: Array, threshold: float) 
 
 
 def validated_branches(evidence: Evidence, max_score: float) -> RootedTree:
-    """Every track of small covariance, and what region growing reaches (Selvan et al., 2017).
+    """The tracks of small covariance, and what region growing reaches (Selvan et al., 2017).
 
-    That method leaves its branches unconnected. A result here is one tree, so the shortest links
-    join them: nothing is learned, and no gap counts against a branch.
+    That method leaves its branches unconnected, but a result here is one tree. So they are joined
+    by the same candidate edges that the MFN may use, and a track that those do not reach is left
+    out. Joining every track would draw long false branches to stray ones.
     """
-    nodes = evidence.graph.nodes
-    accepted = np.flatnonzero((nodes.score <= max_score) | evidence.pieces.holds_trachea)
-    links = accepted[nearest_neighbour_edges(nodes.position_mm[accepted], _LINKS)]
-    # Those that the classifier sees unbroken come first, or a fork could be skipped.
-    gaps = evidence.pieces.label[links[:, 0]] != evidence.pieces.label[links[:, 1]]
-    start, end = nodes.position_mm[links.T]
-    unseen = 1 - evidence.probability.sample((start + end) / 2)
-    costs = np.linalg.norm(end - start, axis=1) * (1 + _UNSEEN_COST * (unseen + gaps))
-    return tree_from_trachea(nodes.position_mm, nodes.radius_mm, links, costs, evidence.trachea_mm)
+    graph, pieces = evidence.graph, evidence.pieces
+    is_accepted = (graph.nodes.score <= max_score) | pieces.holds_trachea
+    usable = is_accepted[graph.edges].all(axis=1)
+    is_gap = pieces.label[graph.edges[:, 0]] != pieces.label[graph.edges[:, 1]]
+    costs = graph.lengths_mm + _UNSEEN_COST * (evidence.unseen_mm + is_gap * graph.lengths_mm)
+    return tree_from_trachea(
+        graph.nodes.position_mm,
+        graph.nodes.radius_mm,
+        graph.edges[usable],
+        costs[usable],
+        evidence.trachea_mm,
+    )
 
 
 def _piece_at(lumen: SparseVolume, point_mm: Array) -> SparseVolume:

@@ -18,7 +18,7 @@ from airway_mfn.training.labels._augmentation import AugmentedScan
 
 _CHOICES: dict[Method, tuple[float, ...]] = {
     Method.MFN: (0.1, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95),
-    Method.SMOOTHING: (0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2, 0.4),
+    Method.SMOOTHING: (0.1, 0.125, 0.15, 0.175, 0.2, 0.225, 0.25, 0.3, 0.4),
     Method.REGION_GROWING: (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
 }
 
