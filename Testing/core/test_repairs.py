@@ -103,3 +103,13 @@ def test_a_review_is_recorded_once_every_doubt_is_settled(true_result, tmp_path)
     document = json.loads((tmp_path / "tree.json").read_bytes())
     assert (document["reviewed"], document["doubts"]) == (True, [])
     assert not airway_mfn.load(tmp_path).undo().reviewed
+
+
+def test_a_painted_disc_is_paint_and_no_bunch_of_branches(true_result):
+    points, edited = patient_points(true_result.mask), voxels(true_result)
+    offsets = points - middle(named(true_result, "LMB"))
+    disc = (np.linalg.norm(offsets, axis=-1) < 20) & (np.abs(offsets[..., 2]) < 0.41)
+    edited[disc] = 1
+    after = true_result.with_edit(image_like(edited, true_result.mask))
+    assert voxels(after)[disc].all()
+    assert len(after.tree.branches) == len(true_result.tree.branches)

@@ -11,6 +11,8 @@ from airway_mfn.tree._points import PointTable
 
 # Paint that reaches so far from every wall is a branch.
 _TWIG_MM = 4.0
+# Paint that reaches less than so many of its half widths is a blob. A disc reaches 2.3 at most.
+_LEAST_SLENDERNESS = 3.0
 _MOST_TWIGS = 30
 
 
@@ -41,9 +43,10 @@ def painted_twigs(tree: Tree, painted_mm: Array, step_mm: float) -> list[Array]:
     lengths /= np.bincount(pairs.ravel(), None, len(painted_mm))[pairs].min(axis=1) ** 2
     graph = csr_matrix((lengths, tuple(pairs.T.astype(np.int32))), shape=(len(painted_mm),) * 2)
     piece = csgraph.connected_components(graph, directed=False)[1]
+    is_blob = np.zeros(len(painted_mm), bool)
     for _ in range(_MOST_TWIGS):
         away, nearest = KDTree(centres).query(painted_mm)
-        if (beyond := away - radii[nearest]).max(initial=0) < _TWIG_MM:
+        if (beyond := (away - radii[nearest]) * ~is_blob).max(initial=0) < _TWIG_MM:
             break
         course = [int(beyond.argmax())]
         own = piece == piece[course[0]]
@@ -51,9 +54,22 @@ def painted_twigs(tree: Tree, painted_mm: Array, step_mm: float) -> list[Array]:
         before = csgraph.dijkstra(graph, False, starts, True, min_only=True)[1]
         while before[course[-1]] >= 0:
             course.append(before[course[-1]])
-        twigs.append(painted_mm[course[::-1]])
-        centres, radii = (
-            np.concatenate([centres, twigs[-1]]),
-            np.append(radii, np.ones(len(course))),
-        )
+        course_mm = painted_mm[course[::-1]]
+        half_width_mm = _half_width_mm(course_mm, painted_mm[own & (beyond > 0)])
+        if beyond.max() < _LEAST_SLENDERNESS * half_width_mm:
+            is_blob |= own
+            # One that is clear of the tree still needs a branch, to be joined to it.
+            if beyond[own].min() < step_mm:
+                continue
+        twigs.append(course_mm)
+        centres = np.concatenate([centres, course_mm])
+        radii = np.append(radii, np.full(len(course), max(half_width_mm, 1.0)))
     return twigs
+
+
+def _half_width_mm(course_mm: Array, painted_mm: Array) -> float:
+    """How far the paint spreads from a course: the median, so that a fork does not count."""
+    away, nearest = KDTree(course_mm).query(painted_mm)
+    widths = np.zeros(len(course_mm))
+    np.maximum.at(widths, nearest, away)
+    return float(np.median(widths))

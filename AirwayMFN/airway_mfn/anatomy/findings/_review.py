@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -35,8 +36,8 @@ def doubts_in(tree: Tree, accepted_mm: Array) -> tuple[Doubt, ...]:
         middle, stake = len(branch.points) // 2, below_mm[branch.id]
         for first, last in branch.not_seen_open:
             yield _BRIDGE_MM + stake, (first + last + 1) // 2, "A bridge over a span not seen open"
-        width = 2 * float(np.median(branch.radii_mm[-8:]))
-        if not children[branch.id] and width > _ABRUPT_DIAMETER_MM:
+        width = 0.0 if children[branch.id] else 2 * median(branch.radii_mm[-8:].tolist())
+        if width > _ABRUPT_DIAMETER_MM:
             yield _PER_SQUARE_MM * width**2, -1, f"An abrupt end, {width:.1f} mm wide"
         if branch.belief < _LOW_BELIEF <= parent.belief:
             yield (1 - branch.belief) * stake, middle, f"A belief of {branch.belief:.2f}"

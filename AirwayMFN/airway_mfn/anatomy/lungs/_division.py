@@ -33,9 +33,8 @@ class Division:
     @cached_property
     def histograms(self) -> Array:
         """By part."""
-        counts = np.zeros((len(PARTS), self.lungs.histograms.shape[1]), np.int64)
-        np.add.at(counts, self.parts, self.lungs.histograms)
-        return counts
+        by_cell = self.lungs.histograms
+        return np.array([by_cell[self.parts == n].sum(0, np.int64) for n in range(len(PARTS))])
 
     def volume_ml(self, lobe: str) -> float:
         count = self.histograms[LOBES.index(lobe) + 1 == LOBE_LABELS].sum()
