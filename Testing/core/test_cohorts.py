@@ -278,8 +278,12 @@ def test_large_scans_wait_for_memory_and_small_ones_run_together(tmp_path, monke
 
     monkeypatch.setattr(_running, "run_command", run)
     monkeypatch.setattr(_running, "free_memory", lambda: 8 * 2**30)
-    for name, sizes, at_once in (("small", "512 512 400", 2), ("large", "1024 1024 900", 1)):
-        header = f"NRRD0004\ntype: short\ndimension: 3\nsizes: {sizes}\nendian: little\n"
+    for name, kind, sizes, at_once in (
+        ("small", "short", "512 512 900", 2),
+        ("large", "short", "1024 1024 900", 1),
+        ("wide", "double", "512 512 900", 1),
+    ):
+        header = f"NRRD0004\ntype: {kind}\ndimension: 3\nsizes: {sizes}\nendian: little\n"
         (scan := tmp_path / f"{name}.nrrd").write_text(f"{header}encoding: raw\n\n")
         most.clear()
         list(_running.run_locally([_running.Task([name], scan)] * 2, 2))

@@ -115,6 +115,14 @@ def test_missing_slices_are_interpolated_with_a_warning(lacking, warning, tmp_pa
     assert warning in reading.findings[0].message
 
 
+@pytest.mark.parametrize(("intercept", "kind"), [(-1000, np.int16), (-40_000, np.int32)])
+def test_slices_take_16_bits_unless_one_needs_more(intercept, kind, tmp_path):
+    images = [*series(HEIGHTS[:-1]), ct_slice(HEIGHTS[-1], RescaleIntercept=intercept)]
+    values = sitk.GetArrayFromImage(read_scan(write_slices(tmp_path, images)).image)
+    assert values.dtype == kind
+    assert values[-2:, 0, 0].tolist() == [200, 1220 + intercept]
+
+
 def test_a_wide_gap_is_refused_with_its_place(tmp_path):
     with pytest.raises(InputError, match=r"gap of 18.0 mm between z = 22.0 and 40.0"):
         read_scan(write_slices(tmp_path, series([*HEIGHTS, 40, 42, 44])))

@@ -9,7 +9,13 @@ from typing import Any
 from airway_mfn._errors import InputError
 from airway_mfn.cohort._listing import Entry
 from airway_mfn.io.reading._dicom_headers import frames_in
-from airway_mfn.io.reading._folders import companions, files_below, volume_files, volume_suffix
+from airway_mfn.io.reading._folders import (
+    companions,
+    files_below,
+    folder_meant_by,
+    volume_files,
+    volume_suffix,
+)
 from airway_mfn.io.reading._images import stacks_with
 from airway_mfn.io.results._keeping import checksum
 
@@ -57,8 +63,8 @@ def _images_of(entry: Entry) -> list[Path]:
 
 
 def _files_at(path: Path) -> list[Path]:
-    if path.is_dir() or path.name.upper() == "DICOMDIR":
-        return files_below(path if path.is_dir() else path.parent)
+    if folder := folder_meant_by(path):
+        return files_below(folder)
     slices = {frame.path for stack in stacks_with(path) for frame in stack.frames}
     return sorted({path, *companions(path), *slices})
 

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from airway_mfn._errors import InputError, private
 from airway_mfn.cohort._workers import dismiss_idle_workers, interrupt_workers, run_command
-from airway_mfn.io.reading._sizes import voxel_count
+from airway_mfn.io.reading._sizes import scan_bytes
 
 _CONNECT_SECONDS = 15
-# From an ordinary scan's 1.2 GiB, and the 5 GiB of one with 1024 x 1024 x 900 voxels.
-_LEAST_BYTES, _BYTES_A_VOXEL = 2**30, 4.8
+# A worker's peak without the scan itself, for a large tree with its lungs and pictures.
+_LEAST_BYTES = 3 * 2**28
+# While a scan is read, it is in memory twice.
+_SCAN_COPIES = 2
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Task:
     minutes: float | None = None
 
     def needed_bytes(self) -> int:
-        return _LEAST_BYTES + round(_BYTES_A_VOXEL * (voxel_count(self.scan) if self.scan else 0))
+        return _LEAST_BYTES + _SCAN_COPIES * (scan_bytes(self.scan) if self.scan else 0)
 
 
 def run_task(task: Task, allowed_bytes: int = 0, stopped: threading.Event | None = None) -> str:

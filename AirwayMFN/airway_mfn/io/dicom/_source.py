@@ -17,7 +17,7 @@ from airway_mfn.geometry._volume import Array
 from airway_mfn.io._plain_paths import plain_folder
 from airway_mfn.io.reading._dicom import Stack, choose_stack, stacks_of
 from airway_mfn.io.reading._dicom_headers import frames_in
-from airway_mfn.io.reading._folders import files_below
+from airway_mfn.io.reading._folders import files_below, folder_meant_by
 from airway_mfn.io.reading._images import stacks_with, unpack
 
 MAKER = "AirwayMFN"
@@ -86,9 +86,8 @@ def read_source(path: Path, series: str | None) -> Source:
         with plain_folder() as folder:
             unpack(path, folder)
             return _source_among(path, stacks_of(frames_in(files_below(folder))), series)
-    if path.is_dir() or path.name.upper() == "DICOMDIR":
-        files = files_below(path if path.is_dir() else path.parent)
-        return _source_among(path, stacks_of(frames_in(files)), series)
+    if meant := folder_meant_by(path):
+        return _source_among(path, stacks_of(frames_in(files_below(meant))), series)
     return _source_among(path, stacks_with(path), series)
 
 

@@ -139,13 +139,21 @@ def compression_findings(stack: Stack) -> Findings:
 
 def read_stack(stack: Stack) -> Slices:
     pixels = functools.lru_cache(1)(_pixels)
-    values = [_rescaled(frame, pixels(frame.path, frame.is_cut_short)) for frame in stack.frames]
+    values = (_rescaled(frame, pixels(frame.path, frame.is_cut_short)) for frame in stack.frames)
     return Slices(
-        list(map(_without_padding, stack.frames, values)),
+        list(map(_narrowed, map(_without_padding, stack.frames, values))),
         np.array([frame.position_mm for frame in stack.frames]),
         np.reshape(stack.plane.axes, (2, 3)),
         np.array(stack.plane.spacing_mm),
     )
+
+
+def _narrowed(values: Array) -> Array:
+    """GDCM gives most CT slices 32 bits, for values that fit 16."""
+    if values.dtype != np.int32:
+        return values
+    narrow = values.astype(np.int16)
+    return narrow if np.array_equal(narrow, values) else values
 
 
 def _without_padding(frame: Frame, values: Array) -> Array:

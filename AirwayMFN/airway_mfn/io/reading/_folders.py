@@ -28,6 +28,13 @@ def volumes_in(folder: Path) -> dict[str, Path]:
     return volumes
 
 
+def folder_meant_by(path: Path) -> Path | None:
+    """A DICOMDIR stands for the folder that it lies in. Any other file stands for none."""
+    if path.is_dir():
+        return path
+    return path.parent if path.name.upper() == "DICOMDIR" else None
+
+
 def files_below(folder: Path) -> list[Path]:
     paths = (Path(below, name) for below, _, names in os.walk(folder) for name in names)
     return sorted(filter(_is_shown, paths))

@@ -24,7 +24,7 @@ from airway_mfn.io.reading._dicom import (
 )
 from airway_mfn.io.reading._dicom_headers import frames_in
 from airway_mfn.io.reading._dicom_seg import read_dicom_seg
-from airway_mfn.io.reading._folders import files_below, volume_files, volume_suffix
+from airway_mfn.io.reading._folders import files_below, folder_meant_by, volume_files, volume_suffix
 from airway_mfn.io.reading._limits import MAX_VOXELS, check_layout
 from airway_mfn.io.reading._regular_grid import Reading, on_regular_grid, squared
 from airway_mfn.io.reading._volume_files import read_file
@@ -89,8 +89,8 @@ def stacks_with(path: Path) -> list[Stack]:
 
 
 def _read(path: Path, series: str | None, layers: bool) -> Reading:
-    if path.is_dir() or path.name.upper() == "DICOMDIR":
-        return _read_folder(str(path), path if path.is_dir() else path.parent, series, layers)
+    if folder := folder_meant_by(path):
+        return _read_folder(str(path), folder, series, layers)
     if path.suffix.lower() == ".zip":
         with plain_folder() as folder:
             unpack(path, folder)

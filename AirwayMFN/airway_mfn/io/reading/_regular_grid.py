@@ -93,11 +93,21 @@ def on_regular_grid(name: str, slices: Slices, *, is_labels: bool) -> Reading:
         levels = np.linspace(0, heights[-1], min(round(heights[-1] / usual), 4 * len(heights)) + 1)
         places = np.interp(levels, heights, np.arange(len(heights)))
         values = [_between(values, place, is_labels) for place in places]
-    image = sitk.GetImageFromArray(np.stack(values))
+    image = _stacked(values)
     image.SetOrigin((slices.positions_mm[0] + (corner * slices.spacing_mm) @ frame[:2]).tolist())
     image.SetSpacing([*slices.spacing_mm.tolist(), float(levels[1])])
     image.SetDirection(frame.T.ravel().tolist())
     return Reading(image, tuple(findings))
+
+
+def _stacked(values: Sequence[Array]) -> sitk.Image:
+    """A slice at a time, since stacking them first would take a third copy of the scan."""
+    kind = np.result_type(*{each.dtype for each in values})
+    pixel = sitk.GetImageFromArray(np.zeros((1, 1), kind)).GetPixelID()
+    image = sitk.Image([*values[0].shape[::-1], len(values)], pixel)
+    for level, each in enumerate(values):
+        image[:, :, level] = sitk.GetImageFromArray(each.astype(kind, copy=False))
+    return image
 
 
 def _shifted(values: Sequence[Array], shifts: Array, is_labels: bool) -> list[Array]:

@@ -50,12 +50,14 @@ def read_file(path: Path, *, layers: bool) -> Reading:
     return _with_sform(image) if is_nifti and image.GetDimension() == 3 else Reading(image)
 
 
-def size_of(path: Path) -> tuple[int, ...]:
+def bytes_of(path: Path) -> int:
+    """Of its voxels in memory, from the header alone."""
     with _alone(path) as (header_path, _), _accepting_shear():
         reader = sitk.ImageFileReader()
         reader.SetFileName(str(header_path))
         reader.ReadImageInformation()
-        return tuple(reader.GetSize())
+        voxel = sitk.Image(1, 1, 1, reader.GetPixelID())
+        return math.prod(reader.GetSize()) * voxel.GetSizeOfPixelComponent()
 
 
 @contextmanager
