@@ -14,8 +14,9 @@ from airway_mfn._settings import QUIET_FLOW_L_PER_S
 from airway_mfn.airflow._air import DENSITY_KG_PER_M3
 from airway_mfn.airflow._ducts import ducts_of
 from airway_mfn.airflow._network import resistors_of
+from airway_mfn.anatomy.naming._posture import subtree_sums
 from airway_mfn.geometry._volume import Array
-from airway_mfn.meshing._supply import summed_up, supply_of
+from airway_mfn.meshing._supply import supply_of
 from held_out import print_head, print_row
 
 
@@ -38,7 +39,7 @@ def network_loss_pa(result: airway_mfn.Extraction, case: Path, flow_l_per_s: flo
             flatness=np.pad(duct.flatness, ends, constant_values=1),
         )
         fed[number] = 0 if is_inlet else float(row["lung_share"])
-    shares = summed_up(result.tree, fed)
+    shares = subtree_sums(result.tree, fed)
     flows = shares * flow_l_per_s / 1000
     return float(resistors_of(result.tree, ducts, shares).resistances(flows) * flows @ shares)
 

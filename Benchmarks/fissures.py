@@ -10,7 +10,7 @@ import SimpleITK as sitk
 import airway_mfn
 from airway_mfn.anatomy._outcome import Outcome, resolve
 from airway_mfn.anatomy.lungs._lungs import surveyed
-from airway_mfn.anatomy.lungs.figures._valves import FISSURES
+from airway_mfn.anatomy.lungs._parts import FISSURES
 from airway_mfn.anatomy.lungs.survey._survey import with_lungs
 from airway_mfn.geometry._volume import Array, image_on
 from airway_mfn.io.reading._values import read_ct

@@ -161,6 +161,13 @@ def test_the_command_writes_its_files_without_paths_and_with_names_as_text(
     assert not any(b"Doe" in path.read_bytes() for path in output.iterdir())
 
 
+def test_a_comparison_beside_a_result_makes_way_when_that_tree_changes(later, tmp_path):
+    later.save(tmp_path)
+    airway_mfn.compare(later, later).save(tmp_path)
+    later.not_airway(middle(named(later, "RB1"))).save(tmp_path)
+    assert {path.parent.name for path in tmp_path.rglob("comparison.*")} == {"earlier-1"}
+
+
 def test_expiration_needs_the_lungs(earlier, later):
     with pytest.raises(airway_mfn.InputError, match=r"second result has no lungs.*--lungs"):
         airway_mfn.compare(later, earlier, expiration=True)

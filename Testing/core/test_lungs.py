@@ -244,6 +244,15 @@ def test_given_lobes_are_kept_and_a_mask_of_two_lungs_is_refused(small_chest, tr
         airway_mfn.analyze(small_chest.truth, lungs=True)
 
 
+def test_a_plug_that_a_reader_joined_and_accepted_is_scored(releases):
+    result = airway_mfn.load(next(own / "result" for own in releases if own.name == "37012e7"))
+    joined = result.airway_here(middle(named(result, "RB3")) - np.array([0, 0, 12]))
+    (span,) = (own for own in joined.summary["mucus_plugs"] if own["segment"] == "RB3")
+    accepted = joined.accept([span[f"{axis}_mm"] for axis in "xyz"])
+    scores = [own.summary["mucus_score"] for own in (result, joined, accepted)]
+    assert np.diff(scores).tolist() == [0, 1]
+
+
 def test_thick_slices_and_unseen_fissures_are_warned_of(study, small_chest):
     assert not any("LAA-950" in warning for warning in study.warnings)
     blurred = sitk.SmoothingRecursiveGaussian(sitk.BinShrink(small_chest.scan, (1, 1, 4)), 1.2)

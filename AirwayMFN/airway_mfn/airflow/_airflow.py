@@ -43,6 +43,11 @@ class Airflow:
     _tree: Tree = field(repr=False)
 
 
+def states_of(airflow: Airflow) -> list[Airflow]:
+    """Before and after its changes; or, without any, itself alone."""
+    return [airflow.before, airflow] if airflow.before else [airflow]
+
+
 def airflow_of(
     outcome: Outcome, flow_l_per_s: float = QUIET_FLOW_L_PER_S, changes: Sequence[Change] = ()
 ) -> Airflow:
@@ -89,7 +94,7 @@ def _through(
         share_of=supply.whole,
         by_lobe=by_lobe,
         branches=tuple(_rows(tree, ducts, supply.shares, solution, at_ends)),
-        warnings=tuple(_doubts(outcome, ducts, supply.shares)),
+        warnings=tuple(_warnings(outcome, ducts, supply.shares)),
         _tree=tree,
     )
 
@@ -125,7 +130,7 @@ def _rows(
         }
 
 
-def _doubts(outcome: Outcome, ducts: Sequence[Duct], shares: Array) -> Iterator[str]:
+def _warnings(outcome: Outcome, ducts: Sequence[Duct], shares: Array) -> Iterator[str]:
     if (slice_mm := outcome.scale.spacing_mm) > _THICKEST_MM:
         yield (
             f"Slices of {slice_mm:.1f} mm are too thick to measure the smaller bronchi on, so the "

@@ -14,9 +14,10 @@ from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy.findings._limits import NARROWED_PERCENT
 from airway_mfn.anatomy.measuring._measurements import steady
 from airway_mfn.anatomy.naming._atlas import NAMES
+from airway_mfn.anatomy.naming._posture import subtree_sums
 from airway_mfn.geometry._polylines import arc_lengths
 from airway_mfn.geometry._volume import Array
-from airway_mfn.meshing._supply import summed_up
+from airway_mfn.meshing._tubes import MASK_ERROR_MM
 from airway_mfn.tree._branches import Branch, sections, seen_open
 
 # A lung has about 30,000 terminal bronchioles, each about this wide.
@@ -32,8 +33,6 @@ _CENTRAL_SHARE = 0.08
 _LEAST_OF_MODEL = 0.7
 # A section's least width over its greatest. Below this, a ray has met the wall at once.
 _FLATTEST = 0.1
-# In a stenosis too narrow to have sections, the mask's radius may be this much too small.
-_MASK_ERROR_MM = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +62,7 @@ def ducts_of(outcome: Outcome, shares: Array) -> tuple[list[Duct], Calibre]:
     # Also those too narrow to be reported, or thick slices would leave only the widest.
     found = np.array([_median_diameter_mm(branch) for branch in tree.branches])
     calibre = _calibre(found, shares)
-    names_below = summed_up(tree, np.array([int(b.name in NAMES) for b in tree.branches]))
+    names_below = subtree_sums(tree, np.array([int(b.name in NAMES) for b in tree.branches]))
     ducts = []
     for number, branch in enumerate(tree.branches):
         along, model_mm = arc_lengths(branch.points), float(calibre.diameters_mm(shares[number]))
@@ -109,9 +108,7 @@ def _measured(branch: Branch, along_mm: Array) -> tuple[Array, Array]:
     # A mask tapers off at its ends, where the airway does not.
     first, last = np.flatnonzero(known)[[0, -1]]
     between = slice(first, last)
-    diameters[between] = diameters[between].clip(
-        max=2 * (branch.radii_mm[between] + _MASK_ERROR_MM)
-    )
+    diameters[between] = diameters[between].clip(max=2 * (branch.radii_mm[between] + MASK_ERROR_MM))
     # Poiseuille's law for an ellipse, against a circle of the same area.
     ratios = (least / most).clip(_FLATTEST)
     return diameters, (ratios + 1 / ratios) / 2

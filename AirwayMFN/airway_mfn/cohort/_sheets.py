@@ -37,14 +37,15 @@ class Row:
 def read_list(path: Path) -> list[Row]:
     from charset_normalizer import from_bytes
 
+    not_text = InputError(f"{path} is not a list in plain text. Save it as CSV.")
     try:
         decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best()
         text = re.sub(r'\A"?sep=.\W*?\n', "", str(decoded or "").lstrip("\ufeff"))
         tables = {mark: _table(text, mark) for mark in _SEPARATORS}
     except csv.Error as error:
-        raise InputError(f"{path} is no list in plain text. Save it as CSV.") from error
+        raise not_text from error
     if "\0" in text or path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"{path} is no list in plain text. Save it as CSV.")
+        raise not_text
     headers = [
         (_fitness(row), -number, mark)
         for mark, table in tables.items()

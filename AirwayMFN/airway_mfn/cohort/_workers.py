@@ -19,7 +19,7 @@ IN_BATCH = "AIRWAY_MFN_IN_BATCH"
 # No path or message can hold this character.
 DONE = "\0done "
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _idle: list["_Worker"] = []
 _busy: set["_Worker"] = set()
 
@@ -93,8 +93,7 @@ def _take_worker(allowed_bytes: int) -> _Worker:
         fit = (w for w in _idle if w.held_bytes <= allowed_bytes and w.process.poll() is None)
         if worker := next(fit, None):
             _idle.remove(worker)
-        while _idle:
-            _idle.pop().dismiss()
+        dismiss_idle_workers()
         _busy.add(worker := worker or _Worker())
     return worker
 

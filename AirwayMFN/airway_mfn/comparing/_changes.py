@@ -66,7 +66,7 @@ def changes_between(
             f"{'larger' if breath > 1 else 'smaller'} in the second scan. That "
             "changes most figures, so only diameters, volumes and masses are flagged."
         )
-    warnings += _doubts(outcomes, matching.only_in)
+    warnings += _lacks(outcomes, matching.only_in)
     return Changes(
         outcomes,
         pairs,
@@ -93,7 +93,7 @@ def _differences(outcomes: tuple[Outcome, Outcome], is_made_alike: bool) -> Iter
         yield from (f"The {scan} scan {what}" for code, what in _SPOILERS.items() if code in codes)
 
 
-def _doubts(outcomes: tuple[Outcome, Outcome], only_in: Sequence[list[int]]) -> Iterator[str]:
+def _lacks(outcomes: tuple[Outcome, Outcome], only_in: Sequence[list[int]]) -> Iterator[str]:
     resolved_mm = max(own.scale.least_diameter_mm for own in outcomes)
     wide_mm = max(_LEAST_LOST_MM, SURELY_OPEN * resolved_mm)
     for scan, outcome, ids in zip(SCANS, outcomes, only_in, strict=True):

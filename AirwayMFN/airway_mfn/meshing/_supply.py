@@ -10,6 +10,7 @@ from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy.lungs._lungs import Basis
 from airway_mfn.anatomy.lungs._parts import LOBE_LABELS
 from airway_mfn.anatomy.naming._atlas import LOBES
+from airway_mfn.anatomy.naming._posture import subtree_sums
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Tree, children_of
 
@@ -46,21 +47,13 @@ def supply_of(outcome: Outcome) -> Supply:
             nearest = KDTree(points[own]).query(places[lobes == lobe])[1]
             fed += np.bincount(owners[own[nearest]], minlength=len(fed))
     fed[owners] = fed[owners].clip(_LEAST_POINTS)
-    return Supply(summed_up(tree, fed / fed.sum()), whole)
-
-
-def summed_up(tree: Tree, values: Array) -> Array:
-    """Each branch's value with those of all its descendants."""
-    sums = values.tolist()
-    for branch in tree.branches[:0:-1]:
-        sums[branch.parent or 0] += sums[branch.id]
-    return np.array(sums)
+    return Supply(subtree_sums(tree, fed / fed.sum()), whole)
 
 
 def outlet_shares(tree: Tree, supply: Supply, outlets: Sequence[int]) -> Array:
     """The share of a branch that leads to no outlet goes to its parent, and on to the others."""
     is_outlet = np.isin(np.arange(len(tree.branches)), outlets)
-    kept = {*np.flatnonzero(summed_up(tree, 1 * is_outlet)).tolist()}
+    kept = {*np.flatnonzero(subtree_sums(tree, 1 * is_outlet)).tolist()}
     shares = np.ones(len(tree.branches))
     for parent, children in enumerate(children_of(tree)):
         if own := [child for child in children if child in kept]:

@@ -23,6 +23,8 @@ from airway_mfn.tree._branches import Branch, Tree, sections, seen_open
 
 # In voxels of the surface's grid: a tube's step, its least radius, and the wall between two.
 _STEP, THINNEST, GAP = 0.9, 1.4, 1.8
+# In a stenosis too narrow to have sections, the mask's radius may be this much too small.
+MASK_ERROR_MM = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +62,8 @@ def tubes_of(branches: Sequence[Branch], voxel_mm: float) -> list[Tube]:
     for branch in branches:
         along, radii, measured = arc_lengths(branch.points), branch.radii_mm, sections(branch)[:, 0]
         if (known := np.isfinite(measured) & seen_open(branch)).any():
-            # A stenosis may be too narrow to have a section.
-            radii = np.minimum(np.interp(along, along[known], measured[known] / 2), radii + 0.7)
+            of_sections = np.interp(along, along[known], measured[known] / 2)
+            radii = np.minimum(of_sections, radii + MASK_ERROR_MM)
         if branch.parent is None:
             # A mask tapers off at its top.
             below = np.searchsorted(along, min(2 * np.median(radii), along[-1] / 2))

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn.anatomy._outcome import Outcome
+from airway_mfn.anatomy.findings._review import is_accepted
 from airway_mfn.anatomy.measuring._measurements import steady
 from airway_mfn.geometry._polylines import (
     along_polyline,
@@ -30,7 +31,6 @@ _FAR_MM = 30.0
 _CHORD = round(10 / STEP_MM)
 # A mask tapers off at the top of the trachea.
 _TOP_MM = 15.0
-_ACCEPTED_MM = 3.0
 # A second start with this share of the first one's likelihood is about as likely.
 _AS_LIKELY = 0.5
 
@@ -128,8 +128,7 @@ def _closed_spans(path: Path, along: Array) -> Iterator[str]:
 
 def _unconfirmed_bridges(path: Path, along: Array, accepted_mm: Array) -> Iterator[float]:
     for first, last in runs(~path.is_open):
-        away = np.linalg.norm(path.points[first : last + 1, None] - accepted_mm, axis=-1)
-        if not (away < _ACCEPTED_MM).any():
+        if not is_accepted(path.points[first : last + 1], accepted_mm):
             yield float(along[first])
 
 

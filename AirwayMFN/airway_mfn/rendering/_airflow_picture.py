@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from airway_mfn._notice import NOTICE
-from airway_mfn.airflow._airflow import Airflow
+from airway_mfn.airflow._airflow import Airflow, states_of
 from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.geometry._volume import Array
 from airway_mfn.rendering._legend import CENTRAL, LOBE_COLOURS, Colour, mark_sides
@@ -22,7 +22,7 @@ _TOP_PERCENTILE = 98
 
 def top_of_scale_pa(airflow: Airflow) -> float:
     """The same before and after a change."""
-    states = [own for own in (airflow.before, airflow) if own]
+    states = states_of(airflow)
     drops = [[row["drop_from_inlet_pa"] for row in own.branches] for own in states]
     return float(np.nanpercentile(np.array(drops, float), _TOP_PERCENTILE, axis=1).max())
 
@@ -89,7 +89,7 @@ def _view(outcome: Outcome, airflow: Airflow, top_pa: float, across: int) -> Ima
 
 
 def _draw_legend(pen: ImageDraw.ImageDraw, x: int, airflow: Airflow, top_pa: float) -> None:
-    states = [own for own in (airflow.before, airflow) if own]
+    states = states_of(airflow)
     font, width = ImageFont.load_default(18), _LEGEND_WIDTH - 50
     resistances = " to ".join(f"{own.resistance_cmh2o_s_per_l:.2f}" for own in states)
     pen.text((x, 50), f"Resistance at {airflow.flow_l_per_s:g} L/s", font=font)

@@ -8,7 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 from airway_mfn._notice import NOTICE
 from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy.lungs._lungs import Patch
-from airway_mfn.anatomy.lungs.figures._valves import FISSURES, measured_borders
+from airway_mfn.anatomy.lungs._parts import FISSURES
+from airway_mfn.anatomy.lungs.figures._valves import measured_borders
 from airway_mfn.geometry._volume import Array
 from airway_mfn.rendering._legend import draw_legend, mark_sides
 

@@ -11,9 +11,10 @@ from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy.glossary._figure import by_key
 from airway_mfn.anatomy.glossary._of_parts import BRANCH, DENSITY, IS_ESTIMATE, SITE, SPAN
 from airway_mfn.anatomy.glossary._of_scan import OF_TREE, WITH_LUNGS
+from airway_mfn.anatomy.lungs._parts import FISSURES
 from airway_mfn.anatomy.lungs.figures._densities import density_rows
 from airway_mfn.anatomy.lungs.figures._summary import LUNG_FIGURES
-from airway_mfn.anatomy.lungs.figures._valves import FISSURES, VALVE_COLUMNS
+from airway_mfn.anatomy.lungs.figures._valves import VALVE_COLUMNS
 from airway_mfn.anatomy.measuring._summary import COUNTS, path_rows, summary_rows
 from airway_mfn.geometry._volume import Sampler, index_to_patient
 from airway_mfn.rendering._fissure_map import draw_fissure_map

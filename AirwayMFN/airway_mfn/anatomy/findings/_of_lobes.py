@@ -6,8 +6,8 @@ from airway_mfn._findings import Code, Finding
 from airway_mfn.anatomy.findings import _limits as limits
 from airway_mfn.anatomy.findings._of_tree import placed
 from airway_mfn.anatomy.lungs._division import Division
-from airway_mfn.anatomy.lungs._parts import SIDES, Part
-from airway_mfn.anatomy.lungs.figures._valves import FISSURES, completeness_percent
+from airway_mfn.anatomy.lungs._parts import FISSURES, SIDES, Part
+from airway_mfn.anatomy.lungs.figures._valves import completeness_percent
 from airway_mfn.anatomy.naming._atlas import LOBE_WORDS, LOBES
 from airway_mfn.anatomy.naming._naming import Naming
 

@@ -6,6 +6,7 @@ from statistics import median
 
 import numpy as np
 
+from airway_mfn.anatomy.naming._posture import subtree_sums
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_mm
 
@@ -14,7 +15,8 @@ _LOW_BELIEF = 0.7
 # Doubts are ranked by the millimetres of tree at stake. Less than this is not worth a look.
 _LEAST_STAKE_MM = 12.0
 _BRIDGE_MM, _PER_SQUARE_MM = 100.0, 2.5
-_SAME_PLACE_MM = 3.0
+# Accepting a place settles all that lies this near it, as a click selects within this distance.
+_SETTLED_WITHIN_MM = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +28,15 @@ class Doubt:
     reason: str
 
 
+def is_accepted(points_mm: Array, accepted_mm: Array) -> bool:
+    """Whether the user has accepted a place at any of these points (n, 3)."""
+    away_mm = np.linalg.norm(points_mm[:, None] - accepted_mm, axis=-1)
+    return bool((away_mm < _SETTLED_WITHIN_MM).any())
+
+
 def doubts_in(tree: Tree, accepted_mm: Array) -> tuple[Doubt, ...]:
     children, below_mm = children_of(tree), lengths_below_mm(tree)
-    has_segment = [bool(branch.segment) for branch in tree.branches]
-    for branch in tree.branches[:0:-1]:
-        has_segment[branch.parent or 0] |= has_segment[branch.id]
+    has_segment = subtree_sums(tree, np.array([int(bool(b.segment)) for b in tree.branches]))
 
     def of(branch: Branch, parent: Branch) -> Iterator[tuple[float, int, str]]:
         middle, stake = len(branch.points) // 2, below_mm[branch.id]
@@ -48,7 +54,6 @@ def doubts_in(tree: Tree, accepted_mm: Array) -> tuple[Doubt, ...]:
         (stake, Doubt(point=tuple(branch.points[place].tolist()), branch=branch.id, reason=reason))
         for branch in tree.branches[1:]
         for stake, place, reason in of(branch, tree.branches[branch.parent or 0])
-        if stake >= _LEAST_STAKE_MM
-        and not (np.linalg.norm(accepted_mm - branch.points[place], axis=1) < _SAME_PLACE_MM).any()
+        if stake >= _LEAST_STAKE_MM and not is_accepted(branch.points[[place]], accepted_mm)
     ]
     return tuple(doubt for _, doubt in sorted(found, key=lambda pair: -pair[0]))

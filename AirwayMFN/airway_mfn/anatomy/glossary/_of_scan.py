@@ -20,7 +20,7 @@ from airway_mfn.anatomy.glossary._of_parts import (
     DENSITY,
     LOBE_DENSITY,
 )
-from airway_mfn.anatomy.lungs._parts import SIDES
+from airway_mfn.anatomy.lungs._parts import FISSURES, SIDES
 from airway_mfn.anatomy.measuring._bronchi import LEVEL_FIGURES
 from airway_mfn.anatomy.naming._atlas import LOBE_WORDS
 
@@ -183,7 +183,7 @@ OF_FISSURES = by_key(
             title=f"Completeness of the {name} fissure",
             path=("summary", "lungs", COMPLETENESS.key, name),
         )
-        for name in ("right oblique", "horizontal", "left oblique")
+        for name in FISSURES
     )
 )
 FACTS = by_key(

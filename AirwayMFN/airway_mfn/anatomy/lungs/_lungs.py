@@ -101,7 +101,3 @@ def surveyed(candidates: Candidates, lungs: Lungs | None) -> Candidates:
 
 def lungs_of(candidates: Candidates) -> Lungs | None:
     return candidates.lungs if isinstance(candidates, Surveyed) else None
-
-
-def at_rows(values: Array, rows: Array) -> Array:
-    return np.where(rows < len(values), values.take(rows, mode="clip"), np.nan)

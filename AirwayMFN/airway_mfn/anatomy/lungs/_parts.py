@@ -7,6 +7,12 @@ import numpy as np
 from airway_mfn.anatomy.naming._atlas import LOBE_OF, LOBES, SEGMENT_NAMES
 
 SIDES = ("right", "left")
+# The lobe below each fissure, and those above it.
+FISSURES = {
+    "right oblique": ("RLL", ("RUL", "RML")),
+    "horizontal": ("RML", ("RUL",)),
+    "left oblique": ("LLL", ("LUL",)),
+}
 
 
 @dataclass(frozen=True)

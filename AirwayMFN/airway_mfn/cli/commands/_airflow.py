@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import airway_mfn
 from airway_mfn._notice import NOTICE
 from airway_mfn._settings import QUIET_FLOW_L_PER_S
-from airway_mfn.airflow._airflow import Airflow
+from airway_mfn.airflow._airflow import Airflow, states_of
 from airway_mfn.api._airflow import Place
 from airway_mfn.cli._options import add_saved_result
 from airway_mfn.cli._output import warn
@@ -54,7 +54,7 @@ def _place(words: Sequence[str], options: Namespace) -> Place:
 
 
 def _print(airflow: Airflow) -> None:
-    states = [own for own in (airflow.before, airflow) if own]
+    states = states_of(airflow)
     if airflow.changes:
         print(f"Before and after: {', '.join(map(str, airflow.changes))}.")
     resistances = " -> ".join(f"{own.resistance_cmh2o_s_per_l:.3f}" for own in states)

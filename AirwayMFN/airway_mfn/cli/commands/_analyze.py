@@ -24,6 +24,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    if (
+        options.mask.resolve().parent == options.output.resolve()
+        and options.mask.name in _MASK_FILES
+    ):
+        raise airway_mfn.InputError(
+            f"the result would overwrite {options.mask}. Choose another folder."
+        )
     check_writable(options.output)
     result = airway_mfn.analyze(
         options.mask,
@@ -34,11 +41,4 @@ def run(options: Namespace) -> None:
         lobes=options.lobes,
         absent=options.absent,
     )
-    if (
-        options.mask.resolve().parent == options.output.resolve()
-        and options.mask.name in _MASK_FILES
-    ):
-        raise airway_mfn.InputError(
-            f"the result would overwrite {options.mask}. Choose another folder."
-        )
     save_and_print(result, options.output)

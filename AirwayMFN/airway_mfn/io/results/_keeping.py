@@ -22,7 +22,7 @@ _EXPORTS = (
     *("route.json", "route.mrk.json", "plan.html"),
     *("cfd/layers.msh", "cfd/airways.geo", "cfd/Allrun", "cfd/0/[Up]", "cfd/constant/*Properties"),
     *("cfd/system/controlDict", "cfd/system/fvS*", "airflow.json", "airflow.csv", "airflow.png"),
-    *("dicom/seg.dcm", "dicom/sr.dcm"),
+    *("dicom/seg.dcm", "dicom/sr.dcm", "comparison.json", "comparison.csv", "comparison.html"),
 )
 
 

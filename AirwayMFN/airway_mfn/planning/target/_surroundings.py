@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from airway_mfn.anatomy._outcome import Outcome
-from airway_mfn.anatomy.lungs._parts import LOBE_LABELS, PARTS, SIDES, Part
+from airway_mfn.anatomy.lungs._parts import FISSURES, LOBE_LABELS, PARTS, SIDES, Part
 from airway_mfn.anatomy.lungs.survey.fissures._sheets import fit_fissure
 from airway_mfn.anatomy.naming._atlas import LOBES
 from airway_mfn.geometry._volume import Array, Sampler, Volume, true_voxels
@@ -21,11 +21,6 @@ _REACH_MM, _BEYOND_AIRWAY_MM, _VOXELS = 64.0, 20.0, 32
 _WALL_RADIUS_MM = 6.0
 # Where the lungs were not surveyed, a fissure is fitted this far around the target.
 _FISSURE_MM, _SEEDS_MM = 50.0, 80.0
-# By side, each with the lobes above it and the one below.
-_FISSURES: dict[str, list[tuple[tuple[str, ...], str]]] = {
-    "L": [(("LUL",), "LLL")],
-    "R": [(("RUL", "RML"), "RLL"), (("RUL",), "RML")],
-}
 # A lesion with this share in a second lobe has grown through the fissure.
 _SECOND_LOBE = 0.25
 
@@ -182,7 +177,8 @@ def _fitted_lobes(tree: Tree, target_mm: Array, hu: Sampler, aerated: Volume) ->
     lobes = numbers[nearest][np.ix_(*[np.arange(len(points)) // 2] * 3)]
     is_near = aerated.values & (np.linalg.norm(points - target_mm, axis=-1) < _FISSURE_MM)
     near = {n: own[np.linalg.norm(own - target_mm, axis=1) < _SEEDS_MM] for n, own in seeds.items()}
-    for names, name in _FISSURES[LOBES[lobes[(_VOXELS,) * 3] - 1][0]]:
+    side = Part.of(LOBES[lobes[(_VOXELS,) * 3] - 1]).side
+    for name, names in (own for own in FISSURES.values() if Part.of(own[0]).side == side):
         lower, *uppers = (LOBES.index(lobe) + 1 for lobe in (name, *names))
         uppers = [number for number in uppers if len(near.get(number, ()))]
         is_upper, is_lower = np.isin(lobes, uppers), lobes == lower

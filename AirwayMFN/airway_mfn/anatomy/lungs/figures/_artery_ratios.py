@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from airway_mfn.anatomy.findings._limits import THICK_SLICES_MM
-from airway_mfn.anatomy.lungs._lungs import Lungs, at_rows
+from airway_mfn.anatomy.lungs._lungs import Lungs
 from airway_mfn.anatomy.measuring._measurements import Measured, Scale
 from airway_mfn.tree._branches import Branch, Tree
 
@@ -43,7 +43,7 @@ def _ratios(branch: Branch, own: Measured, lungs: Lungs, scale: Scale) -> dict[s
     lumen, wall = own.values["diameter_mm"], own.values["wall_thickness_mm"]
     if lumen is None:
         return dict.fromkeys(ARTERY_MEASURES, own.empty["diameter_mm"])
-    known = np.sort(at_rows(lungs.artery_mm, branch._rows))
+    known = np.sort(lungs.artery_mm[branch._rows[branch._rows < len(lungs.artery_mm)]])
     if (count := np.count_nonzero(np.isfinite(known))) < _LEAST_SECTIONS:
         return dict.fromkeys(ARTERY_MEASURES, "no round artery is seen beside it in the lung")
     if (artery := float(known[count // 2] + known[(count - 1) // 2]) / 2) < scale.least_diameter_mm:

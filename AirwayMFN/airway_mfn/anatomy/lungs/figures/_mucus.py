@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from airway_mfn.anatomy.lungs._lungs import Lungs, at_rows
+from airway_mfn.anatomy.findings._review import is_accepted
+from airway_mfn.anatomy.lungs._lungs import Lungs
 from airway_mfn.geometry._polylines import arc_lengths
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Tree
@@ -14,7 +15,8 @@ PLUG_COLUMNS = (
     *("branch", "x_mm", "y_mm", "z_mm", "length_mm"),
     *("lobe", "segment", "generation", "segment_generation", "is_scored", "is_plug"),
 )
-_PERIPHERY_MM, _ACCEPTED_MM = 20.0, 3.0
+# Plugs this near the ribs or the diaphragm are not scored.
+_PERIPHERY_MM = 20.0
 # The least score of each (Diaz et al., JAMA 2023).
 _BANDS = {0: "0", 1: "1 to 2", 3: "3 or more"}
 
@@ -42,11 +44,9 @@ def plugs_in(
         courses = (
             table.position_mm[np.append(max(table.parent[rows[0]], 0), rows)] for rows in spans
         )
-        away = np.linalg.norm(accepted_mm[:, None] - table.position_mm[np.hstack(spans)], axis=2)
         is_plug = table.is_plug[np.hstack(spans)].any() and not has_motion
-        is_plug = bool(is_plug or (away < _ACCEPTED_MM).any())
-        # A span that the user's own correction drew has no depth, and is not scored.
-        is_central = at_rows(lungs.depth_mm, np.array(start)) > _PERIPHERY_MM
+        is_plug = bool(is_plug or is_accepted(table.position_mm[np.hstack(spans)], accepted_mm))
+        is_central = _depth_mm(table, lungs, start) > _PERIPHERY_MM
         values = (
             branch.id,
             *table.position_mm[middle].tolist(),
@@ -57,6 +57,12 @@ def plugs_in(
         )
         plugs.append(dict(zip(PLUG_COLUMNS, values, strict=True)))
     return plugs
+
+
+def _depth_mm(table: PointTable, lungs: Lungs, row: int) -> float:
+    """A point that a correction added after the survey takes that of the nearest surveyed one."""
+    offsets = table.position_mm[: len(lungs.depth_mm)] - table.position_mm[row]
+    return float(lungs.depth_mm[np.linalg.norm(offsets, axis=1).argmin()])
 
 
 def mucus_score(plugs: list[dict[str, Any]]) -> int:

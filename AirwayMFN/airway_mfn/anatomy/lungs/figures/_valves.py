@@ -7,16 +7,10 @@ import numpy as np
 
 from airway_mfn.anatomy.lungs._division import Division
 from airway_mfn.anatomy.lungs._lungs import Basis, Borders, Patch
-from airway_mfn.anatomy.lungs._parts import LOBE_LABELS, Part
+from airway_mfn.anatomy.lungs._parts import FISSURES, LOBE_LABELS, Part
 from airway_mfn.anatomy.naming._atlas import LOBES
 from airway_mfn.geometry._volume import nearest_image_voxels
 
-# The lobe below each fissure, and those above it.
-FISSURES = {
-    "right oblique": ("RLL", ("RUL", "RML")),
-    "horizontal": ("RML", ("RUL",)),
-    "left oblique": ("LLL", ("LUL",)),
-}
 _EMPHYSEMA = ("laa950", "laa910")
 VALVE_COLUMNS = (
     *("volume_ml", "laa950_percent", "laa910_percent", "neighbour"),
