@@ -12,14 +12,17 @@ from airway_mfn._settings import DEFAULTS, RANGES, Drawing, Method, Network, Wal
 
 def add_series(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--series", help="its number or UID, if there are several; 3:2 is acquisition 2 of series 3"
+        "--series",
+        help="which DICOM series to read, by its number or UID; 3:2 is acquisition 2 of series 3",
     )
 
 
-def add_lungs(parser: ArgumentParser, metavar: str = "MASK", which: str = "the lobes") -> None:
+def add_lungs(
+    parser: ArgumentParser, metavar: str = "MASK", which: str = "a mask of the lobes"
+) -> None:
     add = parser.add_argument
     add("--lungs", action="store_true", help="also measure lobes, densities, arteries and plugs")
-    add("--lobes", type=Path, metavar=metavar, help=f"{which} from TotalSegmentator or lungmask")
+    add("--lobes", type=Path, metavar=metavar, help=f"{which}, to use instead of finding them")
 
 
 def add_absent(add: Callable[..., object]) -> None:
@@ -33,26 +36,26 @@ def add_extraction_settings(parser: ArgumentParser) -> None:
         "--method",
         choices=_names(Method),
         default="mfn",
-        help="mfn (default), or one of its baselines",
+        help="mfn, the mean field network (default), or one of two simpler methods to compare with",
     )
     add(
         "--lumen",
         choices=_names(Drawing),
         default="refined",
-        help="the boundary seen in the scan (default), or spheres along the centerlines",
+        help="draw the lumen as the scan shows it (default), or as spheres along the centerlines",
     )
     add("--model", type=Path, metavar="PATH", help="a model from train (default: the shipped one)")
     add_number(
         parser,
         "--sensitivity",
         "sensitivity",
-        "higher keeps branches of lower belief",
+        "a higher value keeps more of the faint branches",
     )
     add(
         "--network",
         choices=_names(Network),
         default="auto",
-        help="which MFN (default: extended, if the model has it)",
+        help="the mean field network as in the paper, or our extended one (default)",
     )
     add(
         "--wall",
@@ -61,13 +64,18 @@ def add_extraction_settings(parser: ArgumentParser) -> None:
         help="end the mask at the physical wall (default), or where the training masks do",
     )
     add_number(
-        parser, "--tissue-components", "tissue_components", "the most that the mixture keeps"
+        parser,
+        "--tissue-components",
+        "tissue_components",
+        "the most components of the tissue model",
     )
-    add_number(parser, "--crf-iterations", "crf_iterations", "mean field updates of the CRF")
+    add_number(
+        parser, "--crf-iterations", "crf_iterations", "how often the lumen's outline is refined"
+    )
     for name, instead in (
-        ("belief_propagation", "prune by the network's probabilities alone"),
+        ("belief_propagation", "choose branches by the network's probabilities alone"),
         ("tissue_model", "use fixed thresholds, and take the scan's values as they are"),
-        ("crf", "keep the classifier's own boundary"),
+        ("crf", "do not refine the lumen's outline against the scan"),
     ):
         add(f"--no-{name.replace('_', '-')}", dest=name, action="store_false", help=instead)
     add_device(parser)
@@ -75,22 +83,22 @@ def add_extraction_settings(parser: ArgumentParser) -> None:
 
 def add_saved_result(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("result", type=Path, metavar="DIR", help="from extract or analyze")
-    add("-o", "--output", type=Path, metavar="DIR", help="where to write (default: the same)")
+    add("result", type=Path, metavar="DIR", help="a result folder, from extract or analyze")
+    add("-o", "--output", type=Path, metavar="DIR", help="where to write (default: there too)")
 
 
 def add_learning(parser: ArgumentParser, steps: int, mfn_steps: int) -> None:
     add = parser.add_argument
     add("scans", type=Path, metavar="SCANS", help="a folder of volume files or DICOM folders")
     add("masks", type=Path, metavar="MASKS", help="a folder of masks, named as their scans are")
-    add("--unsure", type=Path, metavar="DIR", help="masks of voxels to leave out of the loss")
+    add("--unsure", type=Path, metavar="DIR", help="masks of voxels that training ignores")
     for flag, default, meaning in (
         ("--steps", steps, "training steps of the voxel classifier"),
         ("--mfn-steps", mfn_steps, "training steps of the stages after it"),
         ("--seed", 0, "seed of every random choice"),
     ):
         add(flag, type=int, default=default, metavar="N", help=f"{meaning} (default: {default})")
-    add("--note", default="", metavar="TEXT", help="kept in the model: whose data and labels")
+    add("--note", default="", metavar="TEXT", help="where the data came from; kept in the model")
     add_device(parser)
 
 

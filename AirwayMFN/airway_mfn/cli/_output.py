@@ -7,6 +7,7 @@ from pathlib import Path
 
 import airway_mfn
 from airway_mfn._notice import NOTICE
+from airway_mfn.anatomy.findings._verdict import Grade
 
 _SECONDS_BETWEEN_LINES = 3.0
 
@@ -35,7 +36,10 @@ def print_result(result: airway_mfn.Extraction, folder: Path) -> None:
     warn(result.warnings)
     print(f"{len(result.tree.branches)} branches, {result.tree.length_mm:.0f} mm. {NOTICE}")
     limits = (reason for reason in result.verdict_reasons if reason not in result.warnings)
-    print(f"Verdict: {result.verdict}.", *limits)
+    meaning = ["The result needs checking."] * (result.verdict == Grade.CHECK)
+    print(f"Verdict: {result.verdict}.", *meaning, *limits)
+    if result.doubts:
+        print(f"Places to review: {len(result.doubts)}. To list them, use correct --reviewed.")
     print(f"Picture: {folder / 'preview.png'}")
 
 

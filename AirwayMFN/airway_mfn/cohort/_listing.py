@@ -66,9 +66,7 @@ def with_lobes(entries: Sequence[Entry], folder: Path) -> list[Entry]:
         )
     masks = volumes_in(folder)
     if missing := [entry.name for entry in entries if entry.name.casefold() not in masks]:
-        raise InputError(
-            f"{folder} has no lobes for {', '.join(missing[:10])}{', ...' * (len(missing) > 10)}"
-        )
+        raise InputError(f"{folder} has no lobes for {_first_ten(missing)}")
     return [replace(entry, lobes=masks[entry.name.casefold()]) for entry in entries]
 
 
@@ -82,8 +80,12 @@ def _in_folder(folder: Path, output: Path, tell: Callable[[str], None]) -> list[
     # Each DICOM volume that lies loose in the folder goes by its first file.
     paths += {min(f.path for f in s.frames) for s in stacks_of(frames) if len(s.frames) > 1}
     if skipped := sorted(path.name for path in set(rest) - {frame.path for frame in frames}):
-        tell(f"warning: skipped: {', '.join(skipped[:10])}{', ...' * (len(skipped) > 10)}")
+        tell(f"warning: skipped: {_first_ten(skipped)}")
     return [Entry(_as_text(volume_name(path)), path, path.name) for path in sorted(paths)]
+
+
+def _first_ten(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + ", ..." * (len(names) > 10)
 
 
 def _as_text(name: str) -> str:

@@ -89,8 +89,8 @@ def check_settings(folder: Path, earlier: Record, identity: Mapping[str, Any]) -
     changed = [key for key, was in before.items() if now.get(key) != was]
     if changed and _done(earlier, folder / "results"):
         raise InputError(
-            f"{folder} holds results made with another {changed[0]}. Repeat that, or choose "
-            "another folder."
+            f"{folder} holds results made with another {changed[0]}. Use the same settings as "
+            "before, or choose another folder."
         )
 
 

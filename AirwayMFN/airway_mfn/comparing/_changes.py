@@ -49,7 +49,7 @@ def changes_between(
     if matching.likeness < matching.least_likeness:
         raise InputError(
             f"the two results are not of the same patient: only {matching.likeness:.0%} of their "
-            f"smaller bronchi run alike, and it takes {matching.least_likeness:.0%}. Check that "
+            f"smaller bronchi run alike, and {matching.least_likeness:.0%} are needed. Check that "
             "the folders belong together, and that each preview shows a whole tree."
         )
     if expiration:

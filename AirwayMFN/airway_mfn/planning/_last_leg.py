@@ -1,4 +1,4 @@
-"""The way on from the visible tree to a target: along doubted branches, then along an artery.
+"""The way on from the visible tree to a target: along candidate branches, then along an artery.
 
 A bronchus runs beside its artery, which stays visible for several generations more.
 """
@@ -26,9 +26,9 @@ from airway_mfn.planning.target._surroundings import Goal
 from airway_mfn.tree._beliefs import AWAKE, LEAST_BELIEF
 from airway_mfn.tree._branches import Branch, Tree
 
-# As so many millimetres of cost: one along a doubted branch, a fissure in the way, and a start that
-# is e times less likely.
-_DOUBTED_COST, _FISSURE_COST, _PER_LOG_ODDS = 0.12, 40.0, 10.0
+# As so many millimetres of cost: one along a candidate branch, a fissure in the way, and a start
+# that is e times less likely.
+_CANDIDATE_COST, _FISSURE_COST, _PER_LOG_ODDS = 0.12, 40.0, 10.0
 # The share of the cost that the way within a lesion has.
 _WITHIN_LESION = 0.2
 # What is so near a visible airway is reached from there, whichever bronchus supplies it.
@@ -80,7 +80,7 @@ class Approaches:
             self._weigh_starts(hu, is_live, away)
         links = np.linalg.norm(positions - positions[table.parent], axis=1) * (not self._ways)
         for row in np.flatnonzero(is_live & ~keep)[::-1].tolist():
-            cost = self.costs[row] + _DOUBTED_COST * links[row]
+            cost = self.costs[row] + _CANDIDATE_COST * links[row]
             if cost < self.costs[parent := table.parent[row]]:
                 self.costs[parent], self._next_row[parent] = cost, row
 
@@ -143,7 +143,7 @@ class Approaches:
         rows = [int(branch._rows[last])]
         while self._next_row[rows[-1]] >= 0:
             rows.append(self._next_row[rows[-1]])
-        doubted, vessel = self._outcome.table.position_mm[rows], self._vessel_from(rows[-1])
+        candidate, vessel = self._outcome.table.position_mm[rows], self._vessel_from(rows[-1])
         if len(rows) == 1 and len(vessel):
             away, nearest = KDTree(branch.points[last:]).query(vessel)
             is_beside = away < branch.radii_mm[last + nearest] + _BESIDE_MM
@@ -152,18 +152,18 @@ class Approaches:
                 shared := int(np.logical_and.accumulate(is_beside).sum()) - _HEADING_STEPS // 2
             ) > 0:
                 last += int(nearest[shared])
-                doubted, vessel = branch.points[last : last + 1], vessel[shared:]
-        if (along := arc_lengths(course := np.vstack([doubted, vessel])))[-1] < _SHORTEST_MM:
+                candidate, vessel = branch.points[last : last + 1], vessel[shared:]
+        if (along := arc_lengths(course := np.vstack([candidate, vessel])))[-1] < _SHORTEST_MM:
             return last, None
         points = smoothed(along_polyline(course, along, evenly_spaced(along, STEP_MM)), 2)
         # Smoothing must not cut a corner of the next lobe.
         strays = ~self._goal.is_in_lobe(points)
         points[strays] = course[KDTree(course).query(points[strays])[1]]
-        length_mm, doubted_mm = arc_lengths(points)[-1], arc_lengths(doubted)[-1]
+        length_mm, candidate_mm = arc_lengths(points)[-1], arc_lengths(candidate)[-1]
         return last, LastLeg(
             points=points,
-            along_doubted_mm=float(min(doubted_mm, length_mm)),
-            along_vessel_mm=float(max(length_mm - doubted_mm, 0)),
+            along_doubted_mm=float(min(candidate_mm, length_mm)),
+            along_vessel_mm=float(max(length_mm - candidate_mm, 0)),
             distance_left_mm=float(np.linalg.norm(points[-1] - self._goal.target_mm)),
         )
 

@@ -121,8 +121,8 @@ def _closed_spans(path: Path, along: Array) -> Iterator[str]:
     for closed in np.unique(path.branch[~path.is_open]).tolist():
         start = along[~path.is_open & (path.branch == closed)][0]
         yield (
-            f"The route crosses a span not seen open, in branch {closed}, {start:.0f} mm from "
-            "its start."
+            f"The route crosses a span not seen open, in branch {closed}. It lies {start:.0f} mm "
+            "from the route's start."
         )
 
 

@@ -81,8 +81,10 @@ def _on_course(route: Route) -> Iterator[str]:
     yield f"{way}: {route.length_mm:.0f} mm, {left}."
     if route.scope_reach_mm is not None:
         rest_mm = route.length_mm - route.scope_reach_mm
-        yield f"A bronchoscope of {route.scope_mm:g} mm gets {route.scope_reach_mm:.0f} mm" + (
-            f"; only a tool goes the other {rest_mm:.0f} mm." if rest_mm >= 1 else ", to the end."
+        yield f"A {route.scope_mm:g} mm bronchoscope reaches " + (
+            f"{route.scope_reach_mm:.0f} mm. Only a tool can go the other {rest_mm:.0f} mm."
+            if rest_mm >= 1
+            else "the end."
         )
     if route.narrowest_within_mm is not None:
         is_whole = route.length_mm - route.narrowest_within_mm < 1
@@ -103,7 +105,7 @@ def _on_bronchus(route: Route) -> str:
 
 def _on_last_leg(route: Route) -> Iterator[str]:
     if leg := route.last_leg:
-        kinds = {"doubted branches": leg.along_doubted_mm, "a vessel": leg.along_vessel_mm}
+        kinds = {"candidate branches": leg.along_doubted_mm, "a vessel": leg.along_vessel_mm}
         ways = [f"{mm:.0f} mm along {kind}" for kind, mm in kinds.items() if mm >= 0.5]
         end = f"ends {leg.distance_left_mm:.0f} mm from the target"
         if route.lesion and is_at(route.lesion._mask, leg.points[-1]):

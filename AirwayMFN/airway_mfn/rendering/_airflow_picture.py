@@ -102,7 +102,7 @@ def _draw_legend(pen: ImageDraw.ImageDraw, x: int, airflow: Airflow, top_pa: flo
     pen.rectangle([x, 248, x + 15, 263], _NO_AIR)
     pen.text((x + 22, 245), "No air", font=font)
     if airflow.by_lobe:
-        pen.text((x, 310), "Share of the air (line: of the lung)", font=font)
+        pen.text((x, 310), "Bar: share of the air. Line: of the lung.", font=font)
     most = max(
         (row["flow_share"] or 0 for own in states for row in own.by_lobe.values()), default=0
     )

@@ -74,7 +74,8 @@ def write_report(
     made += [f"model SHA-256: {provenance.get('model_sha256') or 'none, as a mask was analysed'}"]
     pi10 = outcome.summary["empty"].get("pi10_mm")
     limits = [reason for reason in outcome.verdict.reasons if reason not in warnings]
-    body = f"""<h2>Verdict: {outcome.verdict.grade}{", and reviewed" * outcome.is_reviewed}</h2>
+    verdict = outcome.verdict.grade.words + ", and reviewed" * outcome.is_reviewed
+    body = f"""<h2>Verdict: {verdict}</h2>
 {bullets(limits) if limits else ""}
 <h2>Warnings</h2>{bullets(warnings, "warnings") if warnings else "<p>None.</p>"}
 {image(picture, "The airway tree from the front and the side, and three axial slices", "png")}

@@ -1,1 +1,1 @@
-"""What is doubtful about a scan or its tree, and the verdict that follows."""
+"""What may be wrong with a scan or its tree, and the verdict that follows."""

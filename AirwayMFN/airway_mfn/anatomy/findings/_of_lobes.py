@@ -52,7 +52,8 @@ def lobe_findings(
             rest = "It may be removed, blocked or collapsed, or have been missed."
             said = Code.LOBE_MISSING, f"has {left}. {rest}"
         elif (belief := naming.beliefs.get(lobe, 1)) < limits.SURE_BELIEF:
-            said = Code.LOBE_UNSURE, f"is named with a belief of only {belief:.2f}."
+            rest = f"The belief in its name is only {belief:.2f}."
+            said = Code.LOBE_UNSURE, f"may be named wrongly. {rest}"
         if said:
             point = None if point_mm is None else tuple(point_mm)
             yield Finding(said[0], f"{_called(lobe)} {said[1]}", point)

@@ -6,7 +6,7 @@ from airway_mfn._findings import Code, Finding
 from airway_mfn.anatomy.findings import _limits as limits
 from airway_mfn.tree._candidates import Quality
 
-_UNLIKE = "so they do not compare with those of thin slices and a smooth kernel."
+_UNLIKE = "Do not compare these densities with those of thin slices and a smooth kernel."
 
 
 def has_motion(quality: Quality) -> bool:
@@ -22,7 +22,9 @@ def scan_findings(quality: Quality) -> Iterator[Finding]:
         message = f"The slices are {slice_mm:.1f} mm thick, so many small airways are missed."
         yield Finding(Code.VERY_THICK_SLICES, message)
     elif slice_mm > limits.THICK_SLICES_MM:
-        message = f"Slices {slice_mm:.1f} mm thick show less of the tree than thin ones."
+        message = (
+            f"The slices are {slice_mm:.1f} mm thick, and show less of the tree than thin ones."
+        )
         yield Finding(Code.THICK_SLICES, message)
     if quality.noise_hu > limits.NOISE_HU:
         yield Finding(Code.NOISE, f"Noise of {quality.noise_hu:.0f} HU hides small airways.")
@@ -30,7 +32,7 @@ def scan_findings(quality: Quality) -> Iterator[Finding]:
         yield Finding(
             Code.MOTION,
             "Breathing motion has smeared the lungs. It hides airways, and its streaks can pass "
-            "for others.",
+            "for airways.",
         )
     if is_breathed_out(quality):
         yield Finding(
@@ -45,13 +47,16 @@ def density_findings(quality: Quality, offset_hu: float) -> Iterator[Finding]:
     messages = []
     if quality.slice_mm > limits.THICK_SLICES_MM:
         messages.append(
-            f"Slices of {quality.slice_mm:.1f} mm lower LAA-950 and raise Perc15, {_UNLIKE}"
+            f"Slices of {quality.slice_mm:.1f} mm lower LAA-950 and raise Perc15. {_UNLIKE}"
         )
     if quality.noise_hu > limits.SMOOTH_KERNEL_HU:
         messages.append(
             f"Noise of {quality.noise_hu:.0f} HU, from a sharp kernel or a low dose, raises "
-            f"LAA-950 and lowers Perc15, {_UNLIKE}"
+            f"LAA-950 and lowers Perc15. {_UNLIKE}"
         )
     if offset_hu:
-        messages.append(f"Lung densities assume that the scan's values are {offset_hu:+.0f} off.")
+        messages.append(
+            f"The scan's values seem to be {offset_hu:+.0f} HU off. The lungs' densities were "
+            "corrected by that much."
+        )
     return (Finding(Code.DENSITY_BIAS, message) for message in messages)

@@ -1,4 +1,4 @@
-"""Say what is doubtful about a tree, so that a wrong one is never silent."""
+"""Say what may be wrong with a tree, so that a wrong one is never silent."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,8 +19,8 @@ _FLIPS = {
     "scan is marked supine",
     (False, True): "The airways run forwards where they should run backwards, so front and back "
     "seem swapped",
-    (True, False): "The airways are a mirror image of the usual ones, so unless the organs are "
-    "too, left and right are swapped",
+    (True, False): "The airways are a mirror image of the usual ones. Unless the patient's organs "
+    "are mirrored, the scan has left and right swapped",
 }
 
 
@@ -57,13 +57,13 @@ def narrowings(tree: Tree, measured: Sequence[Measured]) -> Iterator[Finding]:
             yield Finding(
                 Code.NARROWED,
                 f"{_called(branch)} is narrowed {placed(point_mm)}: it loses {lost:.0f}% of its "
-                "area, by a stenosis, collapse or mucus.",
+                "area. The cause may be a stenosis, a collapse or mucus.",
                 tuple(point_mm),
             )
 
 
 def closed_spans(tree: Tree) -> Iterator[Finding]:
-    """A plug in a small airway is no reason to doubt the tree as a whole."""
+    """A plug in a small airway does not make the whole tree need checking."""
     below_mm = lengths_below_mm(tree)
     for branch in tree.branches:
         is_large = below_mm[branch.id] > limits.CLOSED_SHARE * below_mm[0] or not branch.segment
@@ -84,7 +84,10 @@ def unserved_lung(tree: Tree, lung_mm: Array) -> Iterator[Finding]:
     away = KDTree(all_points(tree)[0][::4]).query(lung_mm)[0]
     far_mm = np.clip(limits.FAR_TIMES * np.percentile(away, 20), *limits.FAR_MM)
     if (share := float(np.mean(away > far_mm))) > limits.UNSERVED_SHARE:
-        message = f"{share:.0%} of the lung lies over {far_mm:.0f} mm from any airway found."
+        message = (
+            f"{share:.0%} of the lung lies over {far_mm:.0f} mm from any airway that was found, "
+            "so branches may be missing there."
+        )
         yield Finding(Code.UNSERVED_LUNG, message, tuple(lung_mm[away.argmax()]))
 
 

@@ -12,7 +12,7 @@ from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_m
 
 _ABRUPT_DIAMETER_MM = 4.0
 _LOW_BELIEF = 0.7
-# Doubts are ranked by the millimetres of tree at stake. Less than this is not worth a look.
+# Places are ranked by the millimetres of tree at stake. Less than this is not worth a look.
 _LEAST_STAKE_MM = 12.0
 _BRIDGE_MM, _PER_SQUARE_MM = 100.0, 2.5
 # Accepting a place settles all that lies this near it, as a click selects within this distance.
@@ -21,7 +21,7 @@ _SETTLED_WITHIN_MM = 3.0
 
 @dataclass(frozen=True, kw_only=True)
 class Doubt:
-    """`point` is in LPS millimetres, on that branch."""
+    """A place to review. `point` is in LPS millimetres, on that branch."""
 
     point: tuple[float, ...]
     branch: int
@@ -41,14 +41,17 @@ def doubts_in(tree: Tree, accepted_mm: Array) -> tuple[Doubt, ...]:
     def of(branch: Branch, parent: Branch) -> Iterator[tuple[float, int, str]]:
         middle, stake = len(branch.points) // 2, below_mm[branch.id]
         for first, last in branch.not_seen_open:
-            yield _BRIDGE_MM + stake, (first + last + 1) // 2, "A bridge over a span not seen open"
+            reason = "No open lumen is seen here, so the tree bridges a gap"
+            yield _BRIDGE_MM + stake, (first + last + 1) // 2, reason
         width = 0.0 if children[branch.id] else 2 * median(branch.radii_mm[-8:].tolist())
         if width > _ABRUPT_DIAMETER_MM:
-            yield _PER_SQUARE_MM * width**2, -1, f"An abrupt end, {width:.1f} mm wide"
+            reason = f"An abrupt end: the branch stops while it is still {width:.1f} mm wide"
+            yield _PER_SQUARE_MM * width**2, -1, reason
         if branch.belief < _LOW_BELIEF <= parent.belief:
-            yield (1 - branch.belief) * stake, middle, f"A belief of {branch.belief:.2f}"
+            reason = f"The belief that this is an airway is only {branch.belief:.2f}"
+            yield (1 - branch.belief) * stake, middle, reason
         if not has_segment[branch.id] and has_segment[parent.id] and not branch.name:
-            yield stake / 2, middle, "No name could be given"
+            yield stake / 2, middle, "The branch fits none of the lung's segments"
 
     found = [
         (stake, Doubt(point=tuple(branch.points[place].tolist()), branch=branch.id, reason=reason))

@@ -14,6 +14,11 @@ class Grade(StrEnum):
     CHECK = "check"
     GOOD = "good"
 
+    @property
+    def words(self) -> str:
+        """For a reader. Files hold the value."""
+        return "needs checking" if self is Grade.CHECK else self.value
+
 
 @dataclass(frozen=True)
 class Verdict:

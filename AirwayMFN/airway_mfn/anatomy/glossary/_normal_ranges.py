@@ -1,4 +1,4 @@
-"""Published figures of healthy adults, each from its paper's abstract."""
+"""Published figures of healthy adults. Each says how its method differs from ours."""
 
 from airway_mfn.anatomy.glossary._figure import Normal
 

@@ -21,21 +21,28 @@ BRANCH = by_key(
     Figure("lobe", "Lobe", "", "The lobe that it is or supplies: RUL, RML, RLL, LUL or LLL"),
     Figure("segment", "Segment", "", "The segment that it supplies, such as RB1"),
     Figure("subsegment", "Subsegment", "", "The subsegment that it supplies, such as RB1a"),
-    Figure("generation", "Generation", COUNT, "The forks since the trachea"),
+    Figure("generation", "Generation", COUNT, "The number of forks between the trachea and it"),
     Figure(
         "segment_generation",
         "Generation in the segment",
         COUNT,
-        "The forks since the segmental bronchus",
+        "The number of forks between its segmental bronchus and it",
     ),
     Figure("belief", "Belief", RATIO, "The belief that it is an airway, from 0 to 1"),
-    Figure("name_belief", "Belief in the name", RATIO, "From 0 to 1, and not calibrated"),
+    Figure(
+        "name_belief",
+        "Belief in the name",
+        RATIO,
+        "How sure its name is, from 0 to 1. It is not calibrated.",
+    ),
     Figure("length_mm", "Length", "mm", "The length along the centerline, from fork to fork"),
     Figure("mean_radius_mm", "Mean radius", "mm", "The lumen's mean radius, where it is seen open"),
     Figure("lumen_area_mm2", "Lumen area", "mm²", "The lumen's median area over its sections"),
     Figure("diameter_mm", "Lumen diameter", "mm", "The diameter of a circle with the lumen's area"),
     Figure("min_diameter_mm", "Least diameter", "mm", "The median of the sections' least chords"),
-    Figure("max_diameter_mm", "Greatest diameter", "mm", "The median of their longest chords"),
+    Figure(
+        "max_diameter_mm", "Greatest diameter", "mm", "The median of the sections' longest chords"
+    ),
     Figure("wall_thickness_mm", "Wall", "mm", "The wall's thickness, where lung lies behind it"),
     Figure("wall_area_percent", "Wall area", "%", "The wall's share of the area of lumen and wall"),
     Figure("taper_percent_per_mm", "Taper", "%/mm", "The fall in diameter along it, over its mean"),
@@ -85,7 +92,7 @@ BRONCHUS = by_key(
     BRANCH["lobe"],
     BRANCH["segment"],
     Figure("branch", "Branch", "", f"{_ID} with which it begins"),
-    Figure("pieces", "Pieces", COUNT, "The branches into which side branches cut it"),
+    Figure("pieces", "Pieces", COUNT, "The number of pieces into which side branches cut it"),
     Figure("length_mm", "Length", "mm", "The length of all its pieces", absolute(15)),
     *(
         replace(own, meaning=f"{own.meaning}, as a mean by length over its pieces", limit=limit)

@@ -82,7 +82,7 @@ OF_TREE = by_key(
             "resolved_airway_count",
             "Airways that the scan resolves",
             COUNT,
-            "The branches that are left without the twigs that have no diameter",
+            "The number of branches, not counting twigs too narrow to measure",
             percent(21),
         ),
         Figure(
@@ -96,7 +96,7 @@ OF_TREE = by_key(
                 "pi10_mm",
                 "Pi10",
                 "mm",
-                "The root of the wall area of a bronchus with an inner perimeter of 10 mm, "
+                "The square root of the wall area of a bronchus with an inner perimeter of 10 mm, "
                 "by regression",
                 percent(4),
             )

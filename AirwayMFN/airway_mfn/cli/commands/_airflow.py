@@ -13,18 +13,18 @@ from airway_mfn.cli._output import warn
 from airway_mfn.cli._points import add_frame, number, points_in
 from airway_mfn.io._staging import locked
 
-PURPOSE = "solve a saved result's tree as a network of resistances"
+PURPOSE = "compute a result's airway resistance, and each lobe's share of the air"
 
 _FORMS = "--shut takes a name or X Y Z, and --open either of them and then a diameter in mm"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_saved_result(parser)
-    add, words = parser.add_argument, "into the trachea (default 0.5)"
+    add, words = parser.add_argument, "the flow into the trachea (default: 0.5)"
     add("--flow", type=float, default=QUIET_FLOW_L_PER_S, metavar="L_PER_S", help=words)
     for flag, metavar, meaning in (
-        ("--open", ("NAME|X Y Z", "MM"), "what if this bronchus were nowhere narrower than MM"),
-        ("--shut", "NAME|X Y Z", "what if this bronchus were shut; both can be repeated"),
+        ("--open", ("NAME|X Y Z", "MM"), "widen this bronchus to MM, as a stent would"),
+        ("--shut", "NAME|X Y Z", "shut this bronchus, as a valve would"),
     ):
         add(flag, nargs="+", action="append", default=[], metavar=metavar, help=meaning)
     add_frame(parser)

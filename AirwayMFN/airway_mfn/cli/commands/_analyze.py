@@ -17,7 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("mask", type=Path, metavar="MASK", help="a label map, segmentation or probability")
     add("--label", metavar="N|NAME", help="the airways' label; several with commas, or all")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
-    add("--ct", type=Path, metavar="CT", help="its scan, for walls and true diameters")
+    add(
+        "--ct", type=Path, metavar="CT", help="the mask's scan, to measure walls and true diameters"
+    )
     add_series(parser)
     add_lungs(parser)
     add_absent(add)

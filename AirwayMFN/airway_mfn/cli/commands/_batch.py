@@ -14,7 +14,7 @@ from airway_mfn.cohort._batch import run_batch
 from airway_mfn.cohort._record import SHIPPED
 from airway_mfn.io._model_file import SHIPPED_MODEL, model_digest, read_model
 
-PURPOSE = "extract the trees of many scans"
+PURPOSE = "extract many scans, and write tables and pages for the whole study"
 _MOST_MINUTES = 24 * 60
 
 
@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--jobs", type=int, metavar="N", help="most scans at once (default: one per core, up to 8)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
     add("--timeout", type=float, metavar="MINUTES", help="give up a scan that takes longer")
-    add_lungs(parser, "DIR", "lobes named as their scans,")
+    add_lungs(parser, "DIR", "a folder of lobe masks, named as their scans")
     add_extraction_settings(parser)
 
 
@@ -74,7 +74,8 @@ def run(options: Namespace) -> int:
         tell=tell,
     )
     counts = Counter(row["verdict"] for row in rows)
-    print(f"{counts['good']} good, {counts['check']} check, {counts['failed']} failed. {NOTICE}")
+    to_check = f"{counts['check']} {'needs' if counts['check'] == 1 else 'need'} checking"
+    print(f"{counts['good']} good, {to_check}, {counts['failed']} failed. {NOTICE}")
     print(f"Table: {options.output / 'cohort.csv'}")
     print(f"Pictures: {options.output / 'contact-sheet.html'}")
     return int(any(row["error"] for row in rows))

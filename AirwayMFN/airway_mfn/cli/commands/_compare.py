@@ -15,7 +15,7 @@ PURPOSE = "match two saved results of one patient, and flag what changed"
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("first", type=Path, metavar="FIRST", help="the result of the earlier or breathed-in scan")
-    add("second", type=Path, metavar="SECOND", help="that of the later or breathed-out one")
+    add("second", type=Path, metavar="SECOND", help="the result of the later or breathed-out scan")
     add("-o", "--output", type=Path, metavar="DIR", required=True, help="where to write")
     add("--expiration", action="store_true", help="also measure air trapping and collapse")
 

@@ -25,13 +25,35 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--airway-here", type=float, nargs=3, metavar=point, help="join a missed branch")
     add("--rename", nargs=4, metavar=(*point, "NAME"), help="name this branch")
     add("--draw", type=float, nargs="+", metavar="X Y Z", help="add a branch through these points")
-    add("--reconnect", type=float, nargs=6, metavar=point * 2, help="hang a branch from a parent")
-    add("--take-edit", type=Path, metavar="MASK", help="an edited copy of the result's mask")
+    add(
+        "--reconnect",
+        type=float,
+        nargs=6,
+        metavar=point * 2,
+        help="move the branch at the first point to the parent at the second",
+    )
+    add(
+        "--take-edit",
+        type=Path,
+        metavar="MASK",
+        help="take over an edited copy of the result's mask",
+    )
     add_absent(add)
-    add("--accept", type=float, nargs=3, metavar=point, help="settle a doubt in the tree's favour")
-    add("--reviewed", action="store_true", help="record the review, once no doubt is left")
+    add(
+        "--accept", type=float, nargs=3, metavar=point, help="confirm the tree at a place to review"
+    )
+    add(
+        "--reviewed",
+        action="store_true",
+        help="list the places to review; once none is left, mark the result as reviewed",
+    )
     add("--undo", action="store_true", help="take back the last step")
-    add("--sensitivity", type=float, metavar="N", help="prune again, from 0 to 1")
+    add(
+        "--sensitivity",
+        type=float,
+        metavar="N",
+        help="keep more or fewer faint branches, from 0 to 1",
+    )
     # For a batch, to draw a corrected result on its CT again.
     add("--pictures-from", type=Path, help=SUPPRESS)
 
@@ -45,15 +67,15 @@ def run(options: Namespace) -> None:
             write_pictures(options.result, result._outcome, scan)
             return
         if options.reviewed:
-            _list_doubts(result, is_ras=bool(options.ras))
+            _list_places(result, is_ras=bool(options.ras))
         save_and_print(_corrected(result, options), folder)
     if options.undo:
         print(f"Took back {result.last_step}.")
     if is_in_batch(folder):
-        print("Repeat the batch to renew its tables and pages.")
+        print("Repeat the batch to bring its tables and pages up to date.")
 
 
-def _list_doubts(result: airway_mfn.Extraction, *, is_ras: bool) -> None:
+def _list_places(result: airway_mfn.Extraction, *, is_ras: bool) -> None:
     """With each point as `--accept` and `--not-airway` take it."""
     for doubt in result.doubts:
         branch, (x, y, z) = result.tree.branches[doubt.branch], doubt.point
@@ -61,7 +83,9 @@ def _list_doubts(result: airway_mfn.Extraction, *, is_ras: bool) -> None:
         print(f"{x:.2f} {y:.2f} {z:.2f}  {branch_words(vars(branch))}: {doubt.reason}")
     if result.doubts:
         frame = "--ras " * is_ras
-        print(f"Settle each with {frame}--accept X Y Z, or with {frame}--not-airway X Y Z.")
+        print(
+            f"Confirm each with {frame}--accept X Y Z, or remove it with {frame}--not-airway X Y Z."
+        )
 
 
 def _corrected(result: airway_mfn.Extraction, options: Namespace) -> airway_mfn.Extraction:

@@ -9,25 +9,34 @@ from airway_mfn.cli._options import add_saved_result, add_series
 from airway_mfn.cli._output import warn
 from airway_mfn.io._staging import locked
 
-PURPOSE = "write a saved result's surface, polydata and report"
+PURPOSE = "write a result's surface, centerlines and report"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_saved_result(parser)
     parser.add_argument("--open-outlets", action="store_true", help="cut the surface's ends open")
-    parser.add_argument("--split", choices=SPLITS, help="also write the lumen in these parts")
-    parser.add_argument("--ct", type=Path, help="its scan, for cross-sections in the report")
+    parser.add_argument(
+        "--split", choices=SPLITS, help="also write the mask, divided into these parts"
+    )
+    parser.add_argument(
+        "--ct", type=Path, help="the result's scan, to show cross-sections in the report"
+    )
     add_series(parser)
     add = parser.add_argument
-    words = "its DICOM scan: write a segmentation and a report, which identify the patient"
+    words = "also write a DICOM segmentation and report for this series; both identify the patient"
     add("--dicom", type=Path, metavar="SERIES", help=words)
     add("--cfd", action="store_true", help="write a surface and an OpenFOAM case for airflow")
-    add("--level", choices=LEVELS, help="end the surfaces at the first bronchus of each")
-    add("--edge", type=float, metavar="MM", help="the triangles' size (default: by the airway's)")
+    add("--level", choices=LEVELS, help="end the surfaces at the bronchi of this level")
+    add(
+        "--edge",
+        type=float,
+        metavar="MM",
+        help="the triangles' size (default: to suit each airway)",
+    )
     add("--hollow", type=float, metavar="MM", help="also write a shell this thick, for printing")
     for flag, name, metavar, meaning in (
         ("--max-generation", "max_generation", "N", "end the surfaces at this generation"),
-        ("--min-diameter", "min_diameter_mm", "MM", "or before branches narrower than this"),
+        ("--min-diameter", "min_diameter_mm", "MM", "end them before any narrower branch"),
         ("--extension", "extension", "N", "the flow extensions' length, in diameters (default 3)"),
         ("--flow", "flow_l_per_s", "L_PER_S", "the case's flow through the trachea (default 0.5)"),
     ):

@@ -37,7 +37,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar=("X", "Y", "Z"),
         help="a point in the trachea, in millimetres (default: found automatically)",
     )
-    add("--corrections-from", type=Path, metavar="DIR", help="an earlier result of this scan")
+    add(
+        "--corrections-from",
+        type=Path,
+        metavar="DIR",
+        help="repeat the corrections of this earlier result",
+    )
     # For a batch, whose pages show the CT.
     add("--pictures", action="store_true", help=SUPPRESS)
     add_frame(parser)

@@ -17,13 +17,13 @@ PURPOSE = "plan a bronchoscopy through a saved result"
 def add_arguments(parser: ArgumentParser) -> None:
     add_saved_result(parser)
     for axis in "xyz":
-        parser.add_argument(axis, type=float, metavar=axis.upper(), help="of the target")
+        parser.add_argument(axis, type=float, metavar=axis.upper(), help="the target, in mm")
     parser.add_argument("--scope", type=float, metavar="MM", help="the bronchoscope's diameter")
     parser.add_argument(
-        "--ct", type=Path, help="its scan, to show the lesion and go beyond the tree"
+        "--ct", type=Path, help="the result's scan, to outline the lesion and plan beyond the tree"
     )
     parser.add_argument(
-        "--lesion", type=Path, metavar="MASK", help="its outline, instead of one found in the CT"
+        "--lesion", type=Path, metavar="MASK", help="the lesion's mask, if you have one"
     )
     parser.add_argument("--case", default="", metavar="NAME", help="the heading of the plan's page")
     add_frame(parser)

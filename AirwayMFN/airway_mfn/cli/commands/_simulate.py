@@ -7,7 +7,7 @@ import airway_mfn
 from airway_mfn._settings import DISEASES
 from airway_mfn.cli._output import ProgressLines
 
-PURPOSE = "make chests with exact truth"
+PURPOSE = "simulate chest CTs, with their true masks and trees"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,8 +16,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--count", type=int, default=1, metavar="N", help="how many chests (default: 1)")
     add("--seed", type=int, default=0, metavar="N", help="the first chest's number (default: 0)")
     add("--diseases", nargs="*", choices=DISEASES, help="these, or none (default: at random)")
-    add("--slice", type=float, default=1.0, metavar="MM", help="from 0.5 to 5 (default: 1)")
-    add("--scale", type=float, default=1.0, metavar="X", help="from 0.5 to 1.2; an adult is 1")
+    add(
+        "--slice",
+        type=float,
+        default=1.0,
+        metavar="MM",
+        help="slice thickness, from 0.5 to 5 (default: 1)",
+    )
+    add(
+        "--scale",
+        type=float,
+        default=1.0,
+        metavar="X",
+        help="the chest's size, from 0.5 to 1.2; an adult is 1",
+    )
 
 
 def run(options: Namespace) -> None:

@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("volume", type=Path, metavar="VOLUME", help="a volume file or a DICOM folder")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the result")
-    add_number(parser, "--components", "tissue_components", "the most that the mixture keeps")
+    add_number(
+        parser, "--components", "tissue_components", "the most components of the tissue model"
+    )
     add_series(parser)
 
 

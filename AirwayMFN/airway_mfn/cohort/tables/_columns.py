@@ -27,7 +27,12 @@ _FIRST_DENSITIES = ("volume_ml", "mean_hu", "laa950_percent", "perc15_hu")
 _OTHERS = by_key(
     Figure("name", "Scan", "", "The scan's name"),
     Figure("scan", "Scan", "", "The scan's `name` in cohort.csv"),
-    Figure("status", "Status", "", "ok, doubtful (it has warnings) or failed (it has no result)"),
+    Figure(
+        "status",
+        "Status",
+        "",
+        "ok, doubtful (it has warnings) or failed (it has no result). Filter by `verdict` instead.",
+    ),
     Figure(
         "named_segments",
         "Named segments",
@@ -38,9 +43,14 @@ _OTHERS = by_key(
     Figure("warnings", "Warnings", "", "The messages of the findings that are not routine"),
     Figure("error", "Error", "", "Why it has no result"),
     Figure("format_version", "Format", "", "The version of this file's format"),
-    Figure("verdict", "Verdict", "", "How far to trust the result: good, check or failed"),
+    Figure(
+        "verdict",
+        "Verdict",
+        "",
+        "good, check (it needs checking) or failed (it has no usable tree)",
+    ),
     Figure("verdict_reasons", "Reasons", "", "The messages of the findings that made the verdict"),
-    Figure("reviewed", "Reviewed", "", "Whether its doubtful places were all settled"),
+    Figure("reviewed", "Reviewed", "", "Whether someone has settled all its places to review"),
     Figure("mucus_plugs", "Plugs", COUNT, "The number of plugs, scored or not", absolute(1)),
     Figure("why_empty", "Why empty", "", "For the figures that are empty, the reason"),
     Figure("mucus_band", "Mucus band", "", "The band of `mucus_score`: 0, 1 to 2, or 3 or more"),
@@ -48,7 +58,7 @@ _OTHERS = by_key(
     Figure("findings", "Findings", "", "The codes of its findings, with spaces between them"),
     Figure("release", "Release", "", "The version of AirwayMFN that extracted it"),
     Figure("model_sha256", "Model", "", "The checksum of the model that extracted it"),
-    Figure("doubtful_places", "Doubtful places", COUNT, "The places that are left to review"),
+    Figure("doubtful_places", "Places to review", COUNT, "The number of places left to review"),
     Figure("corrections", "Corrections", COUNT, "The changes made by hand to its tree or names"),
 )
 

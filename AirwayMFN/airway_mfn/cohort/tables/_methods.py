@@ -26,8 +26,8 @@ _SCANS = (
 )
 _MEASURES = (
     "Bronchi were named automatically, down to the subsegments. Lumen and wall were measured by "
-    "fitting a blurred ring to cross-sections clear of forks. The figure of a level is the mean "
-    "over its named bronchi, and Pi10 was regressed on bronchi with inner perimeters of 6 to 30 mm."
+    "fitting a blurred ring to cross-sections clear of forks. Values were averaged over the named "
+    "bronchi of each level. Pi10 was regressed on bronchi with inner perimeters of 6 to 30 mm."
 )
 _LUNGS = (
     "Attenuation was counted on the unfiltered voxels. The airway-to-lung ratio was taken over 19 "
@@ -139,7 +139,7 @@ def _checking(
     grades = Counter(row["verdict"] for row in done)
     yield (
         f"The automatic quality check graded {grades[Grade.GOOD]} as good, {grades[Grade.CHECK]} "
-        f"as needing a check and {grades[Grade.FAILED]} as failed."
+        f"as needing checking and {grades[Grade.FAILED]} as failed."
     )
     if lost := len(rows) - len(done):
         yield f"A further {lost} could not be processed."
@@ -147,6 +147,6 @@ def _checking(
         sum(bool(row[key]) for row in done) for key in ("corrections", "reviewed")
     )
     yield (
-        f"Corrections were made by hand in {corrected or 'none'} of the results, and the review "
-        f"of doubtful places was completed in {reviewed or 'none'}."
+        f"Corrections were made by hand in {corrected or 'none'} of the results. The places that "
+        f"the program listed for review were all settled in {reviewed or 'none'}."
     )

@@ -43,7 +43,7 @@ def report_of(
     outcome: Outcome, source: Source, segmentation: hd.seg.Segmentation
 ) -> hd.sr.EnhancedSR:
     summary, airways = outcome.summary, AIRWAY_SEGMENTS[0]
-    said = [NOTICE, f"Verdict: {outcome.verdict.grade}.", *outcome.verdict.reasons]
+    said = [NOTICE, f"Verdict: {outcome.verdict.grade.words}.", *outcome.verdict.reasons]
     figures = _measurements(summary) + _diameters(outcome)
     groups: list[Any] = [_group(airways, segmentation, figures, [*said, *outcome.warnings])]
     if lungs := summary.get("lungs"):

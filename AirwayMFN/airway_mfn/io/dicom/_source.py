@@ -94,8 +94,8 @@ def read_source(path: Path, series: str | None) -> Source:
 def _source_among(name: Path, stacks: list[Stack], series: str | None) -> Source:
     if not stacks:
         raise InputError(
-            f"{private(name, 'the scan')} is no DICOM series. A DICOM segmentation refers to the "
-            "scan's own DICOM images, so give their folder."
+            f"{private(name, 'the scan')} is not a DICOM series. A DICOM segmentation refers to "
+            "the scan's own DICOM images, so give their folder."
         )
     stack = choose_stack(str(name), stacks, series)
     headers = {

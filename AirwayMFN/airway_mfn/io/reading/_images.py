@@ -141,7 +141,7 @@ def _read_dicom(name: str, stacks: Sequence[Stack], series: str | None, layers: 
 def _read_segmentation(name: str, stacks: Sequence[Stack], layers: bool) -> Reading:
     paths = {frame.path for stack in stacks for frame in stack.frames}
     if not layers:
-        raise InputError(f"{private(name)} is a DICOM segmentation, and no scan")
+        raise InputError(f"{private(name)} is a DICOM segmentation, not a scan")
     if len(paths) > 1:
         raise InputError(f"{private(name)} holds {len(paths)} segmentations. Name one of them.")
     return Reading(read_dicom_seg(frames_in(paths)))

@@ -33,7 +33,7 @@ def read_lobes(source: ImageSource) -> list[tuple[sitk.Image, Array]]:
     values = sitk.GetArrayViewFromImage(stored := scalar(stored))
     if not values.min() >= 0 or (values.dtype.kind == "f" and (values % 1).any()):
         raise InputError(
-            f"{private(name)} has negative values or fractions, so it is no map of lobes"
+            f"{private(name)} has negative values or fractions, so it is not a map of lobes"
         )
     image = squared(name, image_on(stored, values.clip(0, 255).astype(np.uint8)), is_labels=True)
     tables = np.zeros((len(_NUMBERINGS), 256), np.uint8)

@@ -49,7 +49,7 @@ def read_point_list(path: Path) -> Array:
     except OSError as error:
         raise InputError(f"cannot read {private(path)}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{private(path)} is no Slicer point list (.mrk.json)") from error
+        raise InputError(f"{private(path)} is not a Slicer point list (.mrk.json)") from error
     if not points:
         raise InputError(f"{private(path)} holds no point")
     return np.array([checked_point(point.tolist()) for point in points])

@@ -50,7 +50,7 @@ def plan_page(outcome: Outcome, route: Route, case: str) -> str:
     )
     body = f"""{f'<p class="bridge">{escape(bridges)}</p>' if bridges else ""}
 <dl>{topics}<dt>Point</dt><dd>LPS {" ".join(f"{mm:.1f}" for mm in route.target)}.
-The tree's verdict is {outcome.verdict.grade}.</dd></dl>
+The tree's verdict: {outcome.verdict.grade.words}.</dd></dl>
 {bullets(warnings, "warnings") if warnings else ""}
 {_slices(route, hu) if hu else "<p>Plan with the CT to see its slices and an X-ray.</p>"}
 {_overview(outcome, routes, hu)}<p class="keys">{keys}</p>
@@ -141,10 +141,10 @@ def _row(number: int, route: Route) -> dict[str, Any]:
         "Ends in": end_of(route) + ", over a bridge" * bool(route.bridges_mm),
         "Likelihood": None if route.likelihood is None else f"{route.likelihood:.0%}",
         "Length, mm": round(route.length_mm),
-        "Scope, mm": route.scope_mm and round(route.scope_reach_mm or 0),
+        "Scope reaches, mm": route.scope_mm and round(route.scope_reach_mm or 0),
         "Narrowest, mm": narrowest and f"{narrowest:.1f}",
-        "Left, mm": round(route.distance_left_mm),
-        "Left after the inferred leg, mm": leg and round(leg.distance_left_mm),
+        "Short of the target, mm": round(route.distance_left_mm),
+        "After the inferred leg, mm": leg and round(leg.distance_left_mm),
         "Approach, °": round(route.approach_angle_deg),
         "Tightest bend, °": round(route.tightest_bend_deg),
     }

@@ -57,7 +57,7 @@ def contact_sheet(
         for own in figures
     )
     verdicts = "".join(
-        f'<label><input type="checkbox" id="{grade}" checked> {grade} '
+        f'<label><input type="checkbox" id="{grade}" checked> {grade.words} '
         f"({sum(card.row['verdict'] == grade for card in cards)})</label>"
         for grade in Grade
     )
@@ -108,6 +108,6 @@ def _card(card: Card) -> str:
         why = why[:_MOST_REASON_CHARACTERS].rpartition(" ")[0] + " …"
     return (
         f'<figure class="{row["verdict"]}" data-reasons="{escape(row["verdict_reasons"])}">{name}: '
-        f"{row['verdict']}{', and reviewed' * row['reviewed']}. {escape(why)}"
+        f"{Grade(row['verdict']).words}{', and reviewed' * row['reviewed']}. {escape(why)}"
         "<figcaption></figcaption></figure>\n"
     )

@@ -22,8 +22,9 @@ LOBES_TEXT = (
     "The lobes on coronal slices from front to back, and on sagittal ones from right to left"
 )
 CLOSE_UPS_TEXT = (
-    "Each is straightened along its bronchus, which runs from left to right. Red marks where no "
-    "open lumen is seen, and blue where the three sections lie. Places are in LPS millimetres."
+    "Each close-up is straightened along its bronchus, which runs from left to right. Red marks "
+    "where no open lumen is seen. Blue marks where the three cross-sections lie. Coordinates are "
+    "LPS, in millimetres."
 )
 # What a reader looks at first.
 MAIN_FIGURES = [
@@ -53,11 +54,13 @@ def figures_table(document: Mapping[str, Any]) -> str:
     """Each main figure beside its repeatability limit and its published normal range."""
     rows = "".join(_figure_row(figure, document) for figure in MAIN_FIGURES)
     return (
-        "<p>A smaller change than its limit can come from a shift, noise or another kernel alone. "
-        "Thick slices and motion change more. A value is marked if it lies outside the published "
-        "range, or more than two standard deviations from the published mean. That is no "
-        'diagnosis.</p><table class="figures"><thead><tr><th>Figure</th><th>Value</th>'
-        f"<th>Limit</th><th>Published for healthy adults</th></tr></thead>{rows}</table>"
+        "<p>A figure can change by up to its limit when only the patient's position, the noise or "
+        "the kernel has changed. Thick slices and motion change it more. A value is marked if it "
+        "lies outside the published range, or over two standard deviations from the published "
+        "mean. A mark is not a diagnosis.</p>"
+        '<table class="figures"><thead><tr><th>Figure</th><th>Value</th>'
+        "<th>Repeatability limit</th><th>Published for healthy adults</th></tr></thead>"
+        f"{rows}</table>"
     )
 
 

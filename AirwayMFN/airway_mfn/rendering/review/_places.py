@@ -1,4 +1,4 @@
-"""The places in a tree that get a close-up: its doubts, its plugs and its narrowings."""
+"""The places in a tree that get a close-up: those to review, its plugs and its narrowings."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from airway_mfn.anatomy._outcome import Outcome
 
 Point = tuple[float, ...]
 
-# A span and its doubt can lie one point of the centerline apart.
+# A span and its place to review can lie one point of the centerline apart.
 SAME_PLACE_MM = 1.0
 
 
@@ -24,14 +24,14 @@ class Place:
 
 
 def places_in(document: Mapping[str, Any]) -> list[Place]:
-    """From `tree.json`. The doubts come first, worst first."""
+    """From `tree.json`. The places to review come first, worst first."""
     found = [
         Place(tuple(doubt["point"]), (f"{doubt['reason']}.",), is_open=True)
         for doubt in document.get("doubts", [])
     ]
     for span in document.get("summary", {}).get("mucus_plugs", []):
         length = f"{span['length_mm']:.0f} mm"
-        remark = f"A plug of {length}{', in the score' * span['is_scored']}."
+        remark = f"A plug of {length}{', which counts in the mucus score' * span['is_scored']}."
         if not span.get("is_plug", True):
             remark = f"It is {length} long, and not taken for a plug."
         found.append(Place((span["x_mm"], span["y_mm"], span["z_mm"]), (remark,)))

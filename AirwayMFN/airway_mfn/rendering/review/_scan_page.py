@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from airway_mfn._findings import Severity
+from airway_mfn.anatomy.findings._verdict import Grade
 from airway_mfn.anatomy.glossary._of_parts import DENSITY, IS_ESTIMATE
 from airway_mfn.anatomy.glossary._of_scan import FACTS
 from airway_mfn.anatomy.lungs.figures._valves import VALVE_COLUMNS
@@ -42,12 +43,13 @@ def write_scan_page(
         for figure in FACTS.values()
         if (own := figure.value_in(document)) is not None
     ]
+    verdict = Grade(document["verdict"]).words
     body = f"""<p><a href="../../{SHEET}">All scans</a></p>
-<h2>Verdict: {escape(document["verdict"])}{", and reviewed" * document.get("reviewed", False)}</h2>
+<h2>Verdict: {verdict}{", and reviewed" * document.get("reviewed", False)}</h2>
 {_findings(document)}<p>{escape(". ".join(facts))}</p>
 {tree if TREE in files else "<p>Its picture is missing or damaged.</p>"}
 {_lobes(document["summary"], files)}
-<h2>Plugs and doubtful places</h2>{_places(result.name, document, pictures)}
+<h2>Plugs and places to review</h2>{_places(result.name, document, pictures)}
 <h2>Figures</h2>{parts.figures_table(document)}
 <h2>By level</h2>{parts.levels_table(document["summary"])}"""
     (folder / INDEX).write_text(page(name, body, parts.STYLE), encoding="utf-8")
@@ -92,7 +94,8 @@ def _places(result_name: str, document: Mapping[str, Any], pictures: Pictures) -
     close_ups = [pictures.close_up_of(place) for place in places]
     return (
         f"<p>{parts.CLOSE_UPS_TEXT} To settle a place, run one of its two commands in the batch's "
-        "folder. This page and the tables follow when you repeat the batch.</p>"
+        "folder. The first accepts the place, and the second removes the branch. Then repeat the "
+        "batch, to bring this page and the tables up to date.</p>"
         + f"<p>Some close-ups {_UNDRAWN}</p>" * (not all(close_ups))
         + "".join(
             parts.place_html(title, place, close_up, _commands(result_name, place))
