@@ -68,7 +68,7 @@ def test_a_killed_batch_resumes_isolates_failures_and_lists_doubts_first(scans, 
     assert main(["batch", str(scans), "-o", str(tmp_path), "--sensitivity", "0.9"]) == 2
     assert main(["batch", str(scans), "-o", str(tmp_path)]) == 1
     assert done.stat().st_mtime_ns == written
-    assert "1 good, 1 check, 1 failed." in capsys.readouterr().out
+    assert "1 good, 1 needs checking, 1 failed." in capsys.readouterr().out
 
     rows = table(tmp_path)
     assert {name: row["status"] for name, row in rows.items()} == {

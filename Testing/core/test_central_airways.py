@@ -143,7 +143,7 @@ def test_the_verdict_follows_the_tree_and_is_in_every_output(small_result, tmp_p
     stored = json.loads((tmp_path / "tree.json").read_bytes())
     assert (stored["verdict"], *stored["verdict_reasons"]) == ("check", *result.verdict_reasons)
     assert airway_mfn.load(tmp_path).verdict_reasons == result.verdict_reasons
-    assert "Verdict: check" in (tmp_path / "report.html").read_text("utf-8")
+    assert "Verdict: needs checking" in (tmp_path / "report.html").read_text("utf-8")
     for name in ("LMB", "RUL"):
         result = result.not_airway(middle(named(result, name)))
     assert result.verdict == "failed"

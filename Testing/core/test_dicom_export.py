@@ -177,7 +177,7 @@ def test_images_that_cannot_be_referred_to_are_refused(true_result, coarse, tags
 
 def test_a_volume_file_is_no_series(true_result, coarse, tmp_path):
     sitk.WriteImage(coarse, tmp_path / "ct.nrrd")
-    with pytest.raises(airway_mfn.InputError, match="no DICOM series"):
+    with pytest.raises(airway_mfn.InputError, match="not a DICOM series"):
         exported(true_result, tmp_path / "ct.nrrd", tmp_path)
 
 

@@ -248,5 +248,5 @@ def test_a_dicom_segmentation_is_read_segment_by_segment(tmp_path):
         mask = read_airways(source, label).image
         places = patient_points(mask)[sitk.GetArrayFromImage(mask) > 0]
         assert np.allclose(places, np.argwhere(wanted)[:, ::-1] * (1, 1, 2))
-    with pytest.raises(InputError, match="segmentation, and no scan"):
+    with pytest.raises(InputError, match="segmentation, not a scan"):
         airway_mfn.extract(path)
