@@ -20,13 +20,18 @@ from airway_mfn.geometry._volume import Array
 from airway_mfn.meshing._tubes import MASK_ERROR_MM
 from airway_mfn.tree._branches import Branch, sections, seen_open
 
-# A lung has about 30,000 terminal bronchioles, each about this wide.
-TERMINAL_SHARE, _TERMINAL_MM = 2.0**-15, 0.5
+# A lung has about 30,000 terminal bronchioles.
+TERMINAL_SHARE = 2.0**-15
+# A terminal bronchiole is about this wide.
+_TERMINAL_MM = 0.5
 # A modelled airway is so many diameters long.
 LENGTH_DIAMETERS = 3.0
-# The model is fitted to the patient's bronchi between these shares, which 2.5 mm slices resolve,
-# and passes through their width at a segment's share. Without any, it takes an adult's.
-_FITTED_SHARES, _SEGMENT_SHARE, _ADULT_SEGMENT_MM = (0.02, 0.2), 0.05, 5.0
+# The model is fitted to the bronchi between these shares, which 2.5 mm slices resolve.
+_FITTED_SHARES = (0.02, 0.2)
+# About one of the 18 segments. The model passes through the patient's own width at this share.
+_SEGMENT_SHARE = 0.05
+# An adult's segmental bronchus, for a tree without any bronchus to fit to.
+_ADULT_SEGMENT_MM = 5.0
 # Where the segments could not be named, a bronchus that feeds this much lies above them.
 _CENTRAL_SHARE = 0.08
 # A section below the scan's resolution is believed down to this share of the model's diameter.

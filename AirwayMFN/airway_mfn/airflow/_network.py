@@ -23,7 +23,10 @@ _LEAST_FORK = 0.15
 _DIFFUSER = 2.6
 # A compliance of 0.2 L/cmH2O that fills in one second opposes the flow by 5 cmH2O s/L.
 _ELASTIC_PA_S_PER_M3 = 4.9e5
-_MOST_ROUNDS, _TOLERANCE = 200, 1e-7
+# Ends a solution that does not settle.
+_MOST_ROUNDS = 200
+# The solution has settled once no flow changes by this share of the whole.
+_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,20 +16,46 @@ from airway_mfn.geometry._polylines import arc_lengths, cross_axes, smoothed, un
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Tree, all_points, first_points, lengths_below_mm
 
-# What a breath can do: a shift, a strain, and bends of so many millimetres over such distances.
-_SHIFT_MM, _STRAIN, _BENDS_MM = 5.0, 0.12, ((4.0, 70.0), (1.0, 30.0))
+# How far a breath usually shifts the whole tree, after the rigid start.
+_SHIFT_MM = 5.0
+# By what share it usually stretches the tree.
+_STRAIN = 0.12
+# It also bends the tree, by so many millimetres over such distances.
+_BENDS_MM = ((4.0, 70.0), (1.0, 30.0))
+# The bends are spanned by so many points, spread through the tree.
 _KNOTS = 50
 # Over 25 mm of its course, a bronchus strays from that smooth field by five times this.
-_WALK_MM, _WALKING_BRANCHES = 0.15, 60
-# A name can sit a fork too early or too late.
-_NAME_MM, _LEAST_NAMES, _LEAST_NAMES_FOR_MIRROR = 3.0, 5, 10
-# Each round reaches further from the carina. The doubt is largest about the points that are new.
+_WALK_MM = 0.15
+# Only so many branches stray by themselves: those with the most tree below them.
+_WALKING_BRANCHES = 60
+# A name can sit a fork too early or too late, so its place is only this sure.
+_NAME_MM = 3.0
+# With fewer names in both trees, only the carinas are laid together.
+_LEAST_NAMES = 5
+# With fewer than this, a reflection is not allowed.
+_LEAST_NAMES_FOR_MIRROR = 10
+# Each round reaches further from the carina.
 _REACHES_MM = (30, 45, 60, 75, 90, 105, 120, 140, 160, 185, 220, 300, 400, 500, 500)
-_NEW_MM, _SETTLED_MM, _SETTLING_MM = 3.5, 1.0, 45.0
+# How unsure the place of a point is when the fit first reaches it.
+_NEW_MM = 3.5
+# How unsure it stays once the fit has gone well past it.
+_SETTLED_MM = 1.0
+# How far past it the fit must go for that.
+_SETTLING_MM = 45.0
+# A point counts as foreseen while it lies this far beyond the fit.
 _AHEAD_MM = 5.0
 # Neighbouring points share their errors, so only every fourth is taken as evidence.
-_EVERY, _CANDIDATES, _TANGENT_POINTS = 4, 24, 2.0
-_TURN_COST, _RADIUS_RATIO, _NO_MATCH_COST = 8.0, 0.4, 3.0
+_EVERY = 4
+# A point's match is chosen among so many near it.
+_CANDIDATES = 24
+# Headings are smoothed over so many points.
+_TANGENT_POINTS = 2.0
+# Costs are negative log odds. This is that of a match that runs at a right angle.
+_TURN_COST = 8.0
+# The usual spread of the logarithm of the ratio of two matching radii.
+_RADIUS_RATIO = 0.4
+# At this cost, a point is as likely to have no match at all.
+_NO_MATCH_COST = 3.0
 # A point on a tube says little about where along it it lies.
 _ALONG_WEIGHT = 0.02
 
@@ -91,14 +117,14 @@ def aligned(moving: Line, fixed: Line, suppleness: float) -> Alignment:
     for reach_mm in (0, *_REACHES_MM):
         rows = samples[moving.from_carina_mm[samples] <= reach_mm]
         age = (reach_mm - moving.from_carina_mm[rows]) / _SETTLING_MM
-        doubt_mm = np.interp(age, (0, 1), (_NEW_MM, _SETTLED_MM)) + 0.1 * moving.radii_mm[rows]
+        unsure_mm = np.interp(age, (0, 1), (_NEW_MM, _SETTLED_MM)) + 0.1 * moving.radii_mm[rows]
         own = points_mm[rows], tangents[rows], moving.radii_mm[rows]
-        matches, trust = _likeliest(*own, doubt_mm, fixed, search)
+        matches, trust = _likeliest(*own, unsure_mm, fixed, search)
         along = fixed.tangents[matches]
         across = np.eye(3) - (1 - _ALONG_WEIGHT) * along[:, :, None] * along[:, None]
         misses = np.linalg.norm(places_mm - points_mm[named], axis=1) / _NAME_MM
         precisions = [
-            across * (trust / doubt_mm**2)[:, None, None],
+            across * (trust / unsure_mm**2)[:, None, None],
             np.eye(3) / (_NAME_MM * (1 + misses**2))[:, None, None] ** 2,
         ]
         rows, goals_mm = np.append(rows, named), np.vstack([fixed.points_mm[matches], places_mm])
@@ -178,11 +204,16 @@ def _walk_features(line: Line) -> Array:
 
 
 def _likeliest(
-    points_mm: Array, tangents: Array, radii_mm: Array, doubt_mm: Array, fixed: Line, search: KDTree
+    points_mm: Array,
+    tangents: Array,
+    radii_mm: Array,
+    unsure_mm: Array,
+    fixed: Line,
+    search: KDTree,
 ) -> tuple[Array, Array]:
     """Each point's best match by place, heading and width, and the odds that it has one, 0 to 1."""
     away, near = search.query(points_mm, np.arange(1, min(2 * _CANDIDATES, search.n), 2))
-    costs = (away / doubt_mm[:, None]) ** 2 / 2
+    costs = (away / unsure_mm[:, None]) ** 2 / 2
     costs += _TURN_COST * (1 - np.einsum("nki,ni->nk", fixed.tangents[near], tangents))
     costs += (np.log((fixed.radii_mm[near] + 1) / (radii_mm[:, None] + 1)) / _RADIUS_RATIO) ** 2 / 2
     best = near[np.arange(len(near)), costs.argmin(axis=1)]

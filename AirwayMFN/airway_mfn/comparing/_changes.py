@@ -17,8 +17,10 @@ from airway_mfn.comparing._matching import match_trees
 from airway_mfn.comparing._pairs import SURELY_OPEN, Pair, pairs_of
 
 SCANS = ("first", "second")
-# The ratios, of lung volumes and of slices, within which two scans count as taken alike.
-_SAME_BREATH, _SAME_SLICES = 1.1, 1.3
+# Lung volumes within this ratio count as one depth of breath.
+_SAME_BREATH = 1.1
+# Slices within this ratio count as alike.
+_SAME_SLICES = 1.3
 # A narrower bronchus can be missing from one tree by chance.
 _LEAST_LOST_MM = 4.0
 _SPOILERS = {Code.MOTION: "has breathing motion", Code.CUT_OFF: "cuts off part of the lungs"}

@@ -10,23 +10,39 @@ from airway_mfn.comparing._alignment import Alignment, Line, aligned
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Tree
 
-# Within one breath, a supple field would only draw stray twigs onto their neighbours. So it
-# must foresee the tree clearly better than a stiff one.
-_STIFF, _WORTH_BENDING = 0.1, 1.05
-# Two centerlines of one bronchus lie this near each other, plus a share of its radius.
-_NEAR_MM, _NEAR_RADII = 1.5, 0.3
-_LEAST_COSINE, _CANDIDATES = 0.6, 8
+# The suppleness of the field that is tried for two scans of one breath.
+_STIFF = 0.1
+# Within one breath, a supple field would only draw stray twigs onto their neighbours. So it must
+# foresee the tree so many times better than the stiff one.
+_WORTH_BENDING = 1.05
+# Two centerlines of one bronchus lie this near each other.
+_NEAR_MM = 1.5
+# Those of a wide one lie further apart, by this share of its radius.
+_NEAR_RADII = 0.3
+# Two points of one bronchus head the same way, to within about 53 degrees.
+_LEAST_COSINE = 0.6
+# A point's partner is chosen among so many near it.
+_CANDIDATES = 8
 # Of the shorter of two branches, what the other must share for the two to be the same airway.
 _LEAST_OVERLAP = 0.5
 # Besides the points at a fork, which a stub shares with any branch there.
 _AT_FORK_POINTS = 1.5
 # A branch of which the other tree shows less than this is in one scan only.
 _LEAST_SHOWN = 0.25
-# Everybody's central airways are alike, and a few branches can be by chance.
-_CENTRAL_MM, _LEAST_LUNG_POINTS = 50.0, 600
-# Two patients stay under a likeness of this, and of so much more over the root of the branches.
-_LEAST_LIKENESS, _BY_CHANCE = 0.28, 0.9
-_FITTED_MM, _FORESEEN_MM, _SAME_HEADING = 1.0, 2.0, 0.85
+# Everybody's airways are alike within this distance of the carina, so those do not count.
+_CENTRAL_MM = 50.0
+# A lung with fewer points can be alike by chance, and is not judged by itself.
+_LEAST_LUNG_POINTS = 600
+# Two patients with large trees stay under this likeness.
+_LEAST_LIKENESS = 0.28
+# A small tree can be more alike by chance: by this, over the root of its number of branches.
+_BY_CHANCE = 0.9
+# After the fit, a point counts as a hit within this distance of the other tree.
+_FITTED_MM = 1.0
+# A point that the fit only foresaw counts within this distance.
+_FORESEEN_MM = 2.0
+# A hit also runs the same way, to within about 32 degrees.
+_SAME_HEADING = 0.85
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What changed along each matched bronchus. Docs/comparing.md has the limits' method."""
+"""What changed along each matched bronchus. Docs/comparing.md explains the limits."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,16 +16,27 @@ from airway_mfn.tree._branches import all_points, sections, seen_open
 
 Pair = dict[str, Any]
 
-NARROWER, WIDER = "narrower", "wider"
+NARROWER = "narrower"
+WIDER = "wider"
 # By the greater diameter, the logarithm of a ratio that about 97 in 100 unchanged bronchi stay
 # within. Below 4 mm, another kernel alone changes a diameter by a quarter.
 _LIMITS = ((2.5, 3.2, 4.0, 6.0, 10.0), (0.45, 0.35, 0.125, 0.10, 0.08))
-# Those hold for slices and for a number of points like these. Thicker and fewer repeat worse.
-_THICKEST_MM, _ENOUGH_POINTS = 2.0, 10
-# One place in a long branch has many chances to differ, and a wall is thinner than the blur.
-_PLACE_POINTS, _PLACE_LIMITS, _WALL_LIMITS = 12, 1.8, 3.0
+# The limits hold for slices up to this thick. Thicker ones repeat worse.
+_THICKEST_MM = 2.0
+# They hold for a stretch of at least so many points. A shorter one repeats worse.
+_ENOUGH_POINTS = 10
+# One place in a branch is so many points long, which is about 8 mm.
+_PLACE_POINTS = 12
+# A long branch has many chances to differ in one place, so that takes so many times the limit.
+_PLACE_LIMITS = 1.8
+# A wall is thinner than the scanner's blur, so its change takes so many times the limit.
+_WALL_LIMITS = 3.0
+# This share at each end of a stretch is left out, since it flares into a fork.
 _FORK_SHARE = 0.2
-_LEAST_WALLS, _CLOSED_POINTS = 5, 4
+# Walls are compared only if both scans show them in so many of the same sections.
+_LEAST_WALLS = 5
+# A closed span must be so many points long, which is about 3 mm.
+_CLOSED_POINTS = 4
 # Only so many times the least diameter that both scans resolve is sure to be seen open.
 SURELY_OPEN = 2.0
 _NAMES = ("name", "lobe", "segment")

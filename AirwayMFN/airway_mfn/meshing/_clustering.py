@@ -6,9 +6,10 @@ from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._graph import components
 from airway_mfn.meshing._mesh import Mesh, without_collapsed
 
-# Cells come in so many sizes to a doubling. Being a little small, they leave work for collapses,
-# which make better triangles.
-_SIZES_PER_OCTAVE, _OF_EDGE = 3, 0.95
+# Cells come in so many sizes to a doubling.
+_SIZES_PER_OCTAVE = 3
+# Being a little smaller than an edge, cells leave work for collapses, which make better triangles.
+_OF_EDGE = 0.95
 
 
 def clustered(mesh: Mesh, sizes_mm: Array) -> tuple[Mesh, Array]:

@@ -17,10 +17,14 @@ from airway_mfn.geometry._volume import Array, Sampler, Volume, continuous_indic
 from airway_mfn.meshing._tubes import GAP, THINNEST, Opening, Tube, spheres_of
 
 PER_MM = 1000
-# In voxels: how far the depth is known outside the wall, and the mask may bulge from its tube.
-_BAND, _BULGE = 3.0, 5.0
-# The radii between which the mask's shape takes over, on thin slices.
-_WIDE_MM, _BLEND_MM = 2.2, 1.3
+# In voxels: how far outside the wall the depth is known.
+_BAND = 3.0
+# In voxels: how far the mask may bulge from its tube.
+_BULGE = 5.0
+# On thin slices, the mask's shape begins to take over from the tube at this radius.
+_WIDE_MM = 2.2
+# It has wholly taken over at a radius that is this much larger.
+_BLEND_MM = 1.3
 # How much wider than its tube an end may be, so that a sound one is left as it is.
 _LEEWAY_MM = 0.1
 # Voxels, few enough to stay in the processor's cache.

@@ -9,9 +9,11 @@ from airway_mfn.meshing._mesh import Mesh
 from airway_mfn.meshing._remeshing import flipped, to_neighbours
 
 _LEAST_ANGLE_DEG = 12.0
-# Between a vertex's normal and its faces'. Under the first, it is a spike, on which no boundary
-# layer can stand.
-_LEAST_COSINE, _WANTED_COSINE = 0.3, 0.6
+# Between a vertex's normal and its faces'. Under this it is a spike, on which no boundary layer can
+# stand.
+_LEAST_COSINE = 0.3
+# A normal is turned towards a face that it meets at a smaller cosine than this.
+_WANTED_COSINE = 0.6
 # The cosine between neighbours' normals. Over a sharper ridge, OpenFOAM finds thin prisms too skew.
 _SHARPEST_FOLD = -0.3
 _MOST_ROUNDS = 25

@@ -11,14 +11,22 @@ from airway_mfn.meshing._faults import clear_normals, crossing_where_crowded, le
 from airway_mfn.meshing._mesh import Mesh
 from airway_mfn.meshing._outlets import Rim, cap_of
 
-_LAYERS, _GROWTH = 3, 1.5
-# All layers together are at most this share of the airway's radius, and of the triangles' edges.
-_OF_RADIUS, _OF_EDGE = 0.3, 1.0
+# The wall gets so many layers of prisms.
+_LAYERS = 3
+# Each is so many times as thick as the one nearer the wall.
+_GROWTH = 1.5
+# All layers together are at most this share of the airway's radius, which leaves a core.
+_OF_RADIUS = 0.3
+# They are also at most this share of the triangles' edges.
+_OF_EDGE = 1.0
 # The least share of a wall triangle's area that the inner face of its prisms may have.
 _LEAST_AREA = 0.25
 # Between a prism's sides and the normal of its inner face.
 _LEAST_COSINE = 0.1
-_THINNING, _MOST_ROUNDS = 0.6, 12
+# Each round leaves prisms that fold or meet with this share of their thickness.
+_THINNING = 0.6
+# After so many rounds, those that are left are reported.
+_MOST_ROUNDS = 12
 
 
 @dataclass(frozen=True, eq=False)

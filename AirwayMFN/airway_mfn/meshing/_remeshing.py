@@ -11,8 +11,10 @@ from airway_mfn.meshing._clustering import clustered
 from airway_mfn.meshing._mesh import Mesh, without_collapsed
 
 _MOST_ROUNDS = 20
-# An edge is short below this share of its size. Rounds end once one removes so few of the faces.
-_SHORT, _FEW = 0.8, 0.06
+# An edge is short below this share of its wanted size.
+_SHORT = 0.8
+# Rounds end once one removes less than this share of the faces.
+_FEW = 0.06
 _LONGEST_STEP_MM = 0.2
 # Flat triangles lie inside a tube, so their corners go a little outside.
 _HALF_SAG_MM = 0.04

@@ -14,8 +14,10 @@ from airway_mfn.anatomy.naming._posture import subtree_sums
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Tree, children_of
 
-# Each gives a lobe's share to about a third of a percentage point.
-_LUNG_POINTS, _LATTICE_MM = 20_000, 7.0
+# So many points give a lobe's share to about a third of a percentage point.
+_LUNG_POINTS = 20_000
+# So does a lattice with this step, where only the tree is known.
+_LATTICE_MM = 7.0
 _AROUND_TREE_MM = 25.0
 # Every tip leads somewhere, even one that none of the points is nearest to.
 _LEAST_POINTS = 0.5

@@ -21,8 +21,12 @@ from airway_mfn.geometry._polylines import (
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Branch, Tree, sections, seen_open
 
-# In voxels of the surface's grid: a tube's step, its least radius, and the wall between two.
-_STEP, THINNEST, GAP = 0.9, 1.4, 1.8
+# In voxels of the surface's grid: the step between a tube's spheres.
+_STEP = 0.9
+# In voxels: the least radius of a tube, so that the grid keeps it open.
+THINNEST = 1.4
+# In voxels: the least wall between two tubes, so that the grid keeps them apart.
+GAP = 1.8
 # In a stenosis too narrow to have sections, the mask's radius may be this much too small.
 MASK_ERROR_MM = 0.7
 

@@ -6,7 +6,10 @@ import numpy as np
 
 from airway_mfn.geometry._volume import Array
 
-_LAO_DEG, _CRANIAL_DEG = np.arange(-60, 61, 5), np.arange(-30, 31, 5)
+# The turns to either side that are tried.
+_LAO_DEG = np.arange(-60, 61, 5)
+# The tilts towards the head and the feet that are tried.
+_CRANIAL_DEG = np.arange(-30, 31, 5)
 # Many angles are about as good. Within so many per cent of the best, the least turn wins.
 _AS_GOOD_PERCENT = 2.0
 # A tilt is harder to set than a turn, and lays the diaphragm or the shoulder over the lung.

@@ -26,24 +26,42 @@ from airway_mfn.planning.target._surroundings import Goal
 from airway_mfn.tree._beliefs import AWAKE, LEAST_BELIEF
 from airway_mfn.tree._branches import Branch, Tree
 
-# As so many millimetres of cost: one along a candidate branch, a fissure in the way, and a start
-# that is e times less likely.
-_CANDIDATE_COST, _FISSURE_COST, _PER_LOG_ODDS = 0.12, 40.0, 10.0
+# Costs are in millimetres. This is that of one millimetre along a candidate branch.
+_CANDIDATE_COST = 0.12
+# The cost of a fissure in the way.
+_FISSURE_COST = 40.0
+# The cost of a start that is e times less likely.
+_PER_LOG_ODDS = 10.0
 # The share of the cost that the way within a lesion has.
 _WITHIN_LESION = 0.2
 # What is so near a visible airway is reached from there, whichever bronchus supplies it.
 _NEAR_MM = 5.0
-_BEYOND_MM, _MOST_REACH_MM = 20.0, 62.0
+# Starts are sought this much further from the target than 1.25 times the nearest airway.
+_BEYOND_MM = 20.0
+# They are never sought further from the target than this.
+_MOST_REACH_MM = 62.0
 # No unseen bronchus leaves the trachea, or a main or lobar bronchus this wide.
 _CENTRAL_RADIUS_MM = 2.5
-_BESIDE_MM, _SHORTEST_MM = 2.5, 2.0
+# A vessel lies beside a bronchus within this distance of its wall.
+_BESIDE_MM = 2.5
+# A shorter leg is not reported.
+_SHORTEST_MM = 2.0
 # Of joining a vessel at a right angle. A bronchus's own artery runs the way that it does, and one
 # that only crosses it is a vein or a neighbour's.
 _CROSSING_COST = 8.0
-_HEADING_STEPS, _AIM_STEPS = 7, 15
-# The log odds against a start: for a radian by which the bronchus aims past the target, for the
-# logarithm of the vessel's cost, and for joining it at a right angle. See Docs/bronchoscopy.md.
-_PER_RADIAN, _PER_LOG_COST, _PER_CROSSING, _LEAST_COST = 6.6, 4.1, 4.4, 2.0
+# The heading of a vessel or a bronchus is taken over so many steps.
+_HEADING_STEPS = 7
+# Where a bronchus aims is taken over so many.
+_AIM_STEPS = 15
+# These three log odds against a start were fitted: see Docs/methods/bronchoscopy.md. The first is
+# for each radian by which the bronchus aims past the target.
+_PER_RADIAN = 6.6
+# For the logarithm of the vessel's cost.
+_PER_LOG_COST = 4.1
+# For joining the vessel at a right angle.
+_PER_CROSSING = 4.4
+# Added to the vessel's cost, so that its logarithm stays finite.
+_LEAST_COST = 2.0
 # Starts within this distance of a route count as its own.
 _SAME_START_MM = 5.0
 

@@ -26,16 +26,29 @@ from airway_mfn.planning.target._needle import needle_along
 from airway_mfn.planning.target._surroundings import Goal, goal_at, part_at
 from airway_mfn.tree._branches import seen_open
 
-_TRIED, _OFFERED = 10, 3
-_APART_MM, _MUCH_WORSE_MM = 8.0, 40.0
-# Each as so many millimetres left to go: a degree off the target, a degree of bend beyond an easy
-# one, and a millimetre of width that a tool lacks.
-_PER_APPROACH_DEG, _PER_BEND_DEG, _PER_NARROW_MM = 0.08, 0.1, 2.0
-# And so many for a span not seen open on the way, unless the target lies in that very airway.
+# So many routes are worked out in full.
+_TRIED = 10
+# So many of them are shown.
+_OFFERED = 3
+# An alternative must go this far by a way of its own.
+_APART_MM = 8.0
+# One that scores this much worse than the best is not shown.
+_MUCH_WORSE_MM = 40.0
+# Difficulties count as so many millimetres left to go, by our judgement. This is for each degree by
+# which the route's end points past the target.
+_PER_APPROACH_DEG = 0.08
+# For each degree of bend beyond an easy one.
+_PER_BEND_DEG = 0.1
+# For each millimetre of width that a tool lacks.
+_PER_NARROW_MM = 2.0
+# For a span not seen open on the way, unless the target lies in that very airway.
 _CLOSED = 15.0
-# And for a needle through a fissure, into a lesion that lies in two lobes.
+# For a needle through a fissure, into a lesion that lies in two lobes.
 _THROUGH_FISSURE = 15.0
-_EASY_BEND_DEG, _TOOL_MM = 50.0, 2.0
+# A bend of up to this costs nothing.
+_EASY_BEND_DEG = 50.0
+# The width of a biopsy tool.
+_TOOL_MM = 2.0
 
 
 def plan_route(

@@ -26,7 +26,11 @@ from airway_mfn.planning.target._lesion import Lesion, is_within
 from airway_mfn.planning.target._needle import Needle
 from airway_mfn.tree._branches import Tree, all_points
 
-LAST_MM, AT_TARGET_MM = 30.0, 2.0
+# The length of the final stretch, which the pictures and the C-arm's angle are for.
+LAST_MM = 30.0
+# A route that ends this near the target needs no needle.
+AT_TARGET_MM = 2.0
+# A route that ends further from the target gets a warning.
 _FAR_MM = 30.0
 _CHORD = round(10 / STEP_MM)
 # A mask tapers off at the top of the trachea.

@@ -11,15 +11,30 @@ from airway_mfn.geometry._volume import Array, Sampler, true_voxels
 from airway_mfn.planning.target._checks import cube_around
 from airway_mfn.planning.target._surroundings import Goal
 
-# Of a millimetre: along a plain vessel, and straight on to the target.
-VESSEL_COST, GAP_COST = 0.22, 1.5
-# And on top of that: back towards the hilum, and along the wall of a visible airway, by which any
-# way could cross to a neighbour.
-_INWARD_COST, _WALL_COST, _WALL_MM = 0.8, 1.0, 3.5
+# The cost of a millimetre along a plain vessel.
+VESSEL_COST = 0.22
+# The cost of a millimetre straight on to the target, along no vessel.
+GAP_COST = 1.5
+# Added for each millimetre back towards the hilum, since arteries lead away from it.
+_INWARD_COST = 0.8
+# Added along the wall of a visible airway, by which any way could cross to a neighbour.
+_WALL_COST = 1.0
+# That wall reaches this far from the centerline.
+_WALL_MM = 3.5
 _VOXEL_MM = 1.0
-_FAINTEST_HU, _SOLID_HU = 55.0, -400.0
-# A way costs more as it grows fainter than a plain vessel, so that it keeps to a vessel's middle.
-_LUNG_HU, _PLAIN_HU, _FAINTNESS, _FAINTNESS_POWER = -900.0, 400.0, (0.7, 9.0), 1.5
+# A vessel is at least this much brighter than the lung around it.
+_FAINTEST_HU = 55.0
+# Anything broad that is denser than this is chest wall or mediastinum.
+_SOLID_HU = -400.0
+# A vessel's brightness is counted from this.
+_LUNG_HU = -900.0
+# A plain vessel is this much brighter. A way costs more as it grows fainter, so that it keeps to a
+# vessel's middle.
+_PLAIN_HU = 400.0
+# The bounds on how many times fainter than that a place counts.
+_FAINTNESS = (0.7, 9.0)
+# The cost grows as that to this power.
+_FAINTNESS_POWER = 1.5
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,10 @@ from airway_mfn.geometry._volume import Array
 from airway_mfn.rendering._legend import CENTRAL, LOBE_COLOURS, Colour, mark_sides
 from airway_mfn.tree._branches import all_points, first_points
 
-_HEIGHT, _MARGIN, _LEGEND_WIDTH = 760, 40, 370
+# In pixels.
+_HEIGHT = 760
+_MARGIN = 40
+_LEGEND_WIDTH = 370
 # Drawn so many times as large, for smooth edges.
 _FINER = 2
 # From no loss to the most.

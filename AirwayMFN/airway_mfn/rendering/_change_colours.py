@@ -6,8 +6,12 @@ from airway_mfn.comparing._changes import SCANS, Changes
 from airway_mfn.comparing._pairs import NARROWER, WIDER, Pair
 from airway_mfn.rendering._legend import Colour
 
-_NARROWER, _WIDER, _OTHER = (205, 25, 35), (20, 90, 220), (170, 40, 200)
-_SAME, _UNMEASURED, _ALONE = (135, 135, 135), (205, 205, 205), (240, 185, 60)
+_NARROWER = (205, 25, 35)
+_WIDER = (20, 90, 220)
+_OTHER = (170, 40, 200)
+_SAME = (135, 135, 135)
+_UNMEASURED = (205, 205, 205)
+_ALONE = (240, 185, 60)
 CHANGE_COLOURS = {
     "Narrower": _NARROWER,
     "Wider": _WIDER,
@@ -17,7 +21,9 @@ CHANGE_COLOURS = {
     "Only in this scan": _ALONE,
 }
 # A change within its limit is only a tint, so that it cannot pass for a flagged one.
-_MOST_TINT, _FULL_TINT_PERCENT = 0.35, 30.0
+_MOST_TINT = 0.35
+# A change of this size gets the whole tint.
+_FULL_TINT_PERCENT = 30.0
 
 
 def change_colours(changes: Changes, scan: int) -> list[Colour]:

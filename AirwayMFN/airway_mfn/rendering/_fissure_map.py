@@ -15,8 +15,17 @@ from airway_mfn.rendering._legend import draw_legend, mark_sides
 
 # In the order of `Patch`. Blue and orange stay apart for colour-blind readers.
 PATCH_COLOURS = {"Gap": (255, 150, 40), "Fissure": (90, 160, 230), "Hidden": (110, 110, 110)}
-_WIDTH, _HEIGHT, _HEAD, _FOOT = 400, 520, 64, 40
-_PIXELS_PER_MM, _DOT_MM, _BAR_MM = 2.2, 1.7, 50
+# In pixels, for each fissure's panel.
+_WIDTH = 400
+_HEIGHT = 520
+_HEAD = 64
+_FOOT = 40
+# One scale for all scans, at which a whole fissure fits its panel.
+_PIXELS_PER_MM = 2.2
+# The radius of a patch's dot, large enough for neighbours to merge.
+_DOT_MM = 1.7
+# The length of the scale bar.
+_BAR_MM = 50
 # What the viewer has to the right and downwards, in LPS.
 _VIEWS = {
     "from the front": np.array([(1, 0, 0), (0, 0, -1)]),

@@ -11,9 +11,19 @@ from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.tree._branches import lineage
 
 _WINDOW_HU = (-1100.0, 200.0)
-_INNER, _OUTER = (0, 220, 255), (255, 190, 0)
-_SIDE, _SECTIONS, _LONGEST = 96, 3, 420
-_PATH_PIXEL_MM, _PATH_HALF_MM = 0.25, 14.0
+# The colours of the fitted walls.
+_INNER = (0, 220, 255)
+_OUTER = (255, 190, 0)
+# A cross-section's side, in pixels.
+_SIDE = 96
+# So many are shown for each branch.
+_SECTIONS = 3
+# A straightened branch is shrunk to at most so many pixels.
+_LONGEST = 420
+# The pixel of a straightened path.
+_PATH_PIXEL_MM = 0.25
+# It shows this much on each side of the centerline, enough for a trachea.
+_PATH_HALF_MM = 14.0
 _AROUND = np.linspace(-np.pi, np.pi, 49)
 
 

@@ -16,8 +16,10 @@ from airway_mfn.geometry._volume import (
     patient_points,
 )
 
-# The layer that is replaced holds all of the fissure's blur, and its source lies clear of it.
-_LAYER_MM, _SOURCE_MM = 3.5, 8.0
+# The layer that is replaced reaches this far to each side, and holds all of the fissure's blur.
+_LAYER_MM = 3.5
+# The lung that replaces it comes from this far aside, clear of the fissure.
+_SOURCE_MM = 8.0
 _FLAT_OVER = 40
 
 

@@ -12,10 +12,15 @@ from airway_mfn._settings import TRAINING_SPACING_MM
 from airway_mfn.geometry._spheres import draw_spheres
 from airway_mfn.geometry._volume import Array, Volume, true_voxels
 
-_TISSUE_HU, _AIR_HU, _LUNG_BELOW_HU = 30.0, -1000.0, -550.0
+_TISSUE_HU = 30.0
+_AIR_HU = -1000.0
+# What is darker than this, on average, is aerated lung.
+_LUNG_BELOW_HU = -550.0
 _POINT_SPREAD_VOXELS = 0.6
 # A block with this share of lumen holds a trachea or a main bronchus.
-_CENTRAL_SHARE, _CENTRAL_CHANCE = 0.09, 0.35
+_CENTRAL_SHARE = 0.09
+# So often, such a block gets a breathing tube, streaks or a level of mucus.
+_CENTRAL_CHANCE = 0.35
 
 
 @dataclass(frozen=True)

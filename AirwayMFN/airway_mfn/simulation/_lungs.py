@@ -12,7 +12,8 @@ from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.simulation._grown_tree import SEGMENTS
 from airway_mfn.simulation._shaped_lungs import ShapedLungs
 
-TISSUE_HU, AIR_HU = 30.0, -1000.0
+TISSUE_HU = 30.0
+AIR_HU = -1000.0
 
 # An adult's, in millimetres from the carina.
 _BODY_SEMIAXES = (152.0, 106.0)

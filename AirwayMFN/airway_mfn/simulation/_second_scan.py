@@ -24,15 +24,27 @@ from airway_mfn.tree._branches import Branch
 
 # How a breath is shared among the axes: the diaphragm does most, and the ribs the rest.
 _BY_AXIS = np.array([0.4, 0.6, 1.0])
-# The apices shrink about half as much as the bases, and the change takes about this far.
-_AT_APEX, _APEX_TO_BASE_MM = 0.4, 50.0
-_WAVES, _WAVE_MM, _WAVELENGTHS_MM = 6, 1.5, (90.0, 200.0)
+# The apices shrink about half as much as the bases.
+_AT_APEX = 0.4
+# The change from one to the other takes about this far.
+_APEX_TO_BASE_MM = 50.0
+# So many random waves keep a breath from being a plain squeeze.
+_WAVES = 6
+# Each wave's height.
+_WAVE_MM = 1.5
+# The range of their lengths.
+_WAVELENGTHS_MM = (90.0, 200.0)
 _TURN_DEG = 4.0
-_FIELD_SPACING_MM, _INVERSIONS = 8.0, 25
+# The field is smooth, so this coarse a grid holds it.
+_FIELD_SPACING_MM = 8.0
+# It is inverted by so many fixed-point steps.
+_INVERSIONS = 25
 # What a voxel gains if its lung shrinks to half. Air gains nothing, and nor does solid tissue.
 _GAIN_HU = ((-1100, -750, -300), (-100, 250, 0))
-# A narrowed bronchus takes its wall along, and lung further out stays where it is.
-_WALL_MM, _EASING_MM = 1.5, 3.0
+# A narrowed bronchus takes a wall of this thickness along.
+_WALL_MM = 1.5
+# Beyond that the pull fades over this distance, and lung further out stays where it is.
+_EASING_MM = 3.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,29 @@ import numpy as np
 from airway_mfn.geometry._volume import Array
 
 # An adult's, in LPS millimetres from the carina. Pairs are right, then left.
-_CAGE_CENTRE, _CAGE_SEMIAXES = np.array([46.0, 5.0, -85.0]), np.array([86.0, 84.0, 165.0])
-_HEART_CENTRE, _HEART_SEMIAXES = np.array([14.0, -38.0, -92.0]), np.array([56.0, 44.0, 48.0])
-_HILA_CENTRE, _HILA_SEMIAXES = np.array([3.0, 3.0, -32.0]), np.array([44.0, 24.0, 40.0])
-_SPINE_MM, _SPINE_RADIUS_MM, _MEDIASTINUM_MM = 62.0, 28.0, 20.0
-_DOME_AXIS, _DOME_TOPS_MM, _LOWEST_MM = (62.0, -18.0), (-114.0, -124.0), -156.0
-_OBLIQUE_HEIGHTS_MM, _OBLIQUE_SLOPES = (-51.0, -49.0), (0.95, 1.1)
-_MID_LUNG_MM, _HORIZONTAL_MM = 40.0, -27.0
+_CAGE_CENTRE = np.array([46.0, 5.0, -85.0])
+_CAGE_SEMIAXES = np.array([86.0, 84.0, 165.0])
+_HEART_CENTRE = np.array([14.0, -38.0, -92.0])
+_HEART_SEMIAXES = np.array([56.0, 44.0, 48.0])
+_HILA_CENTRE = np.array([3.0, 3.0, -32.0])
+_HILA_SEMIAXES = np.array([44.0, 24.0, 40.0])
+# How far behind the carina the spine's axis lies.
+_SPINE_MM = 62.0
+_SPINE_RADIUS_MM = 28.0
+# The lungs keep this far from the midline.
+_MEDIASTINUM_MM = 20.0
+# Each dome of the diaphragm: its axis and its top.
+_DOME_AXIS = (62.0, -18.0)
+_DOME_TOPS_MM = (-114.0, -124.0)
+# The recesses beside the domes end here.
+_LOWEST_MM = -156.0
+# The oblique fissures: their heights below the carina, and their rise towards the back.
+_OBLIQUE_HEIGHTS_MM = (-51.0, -49.0)
+_OBLIQUE_SLOPES = (0.95, 1.1)
+# The fissures twist about this distance from the midline.
+_MID_LUNG_MM = 40.0
+# The height of the horizontal fissure.
+_HORIZONTAL_MM = -27.0
 
 
 @dataclass(frozen=True)

@@ -20,14 +20,21 @@ from airway_mfn.geometry._volume import (
 from airway_mfn.simulation._lungs import TISSUE_HU
 from airway_mfn.tree._branches import Tree
 
-_FLOW_MM, _FILL_MM, _MARGIN_MM = 5.0, 1.0, 45.0
+# The flow is smooth, so this coarse a grid holds it.
+_FLOW_MM = 5.0
+# The grid on which the lobe is filled, fine enough to leave a stump.
+_FILL_MM = 1.0
+# Both grids reach this far beyond the lungs, into what gives way.
+_MARGIN_MM = 45.0
 _STEPS = 24
 # What is left of the lobe's volume, as scar.
 _RESIDUE = 0.03
 # Of the freed space, the same lung takes most, and the other lung and the abdomen the rest.
 _TAKEN = (0.8, 0.08, 0.12)
-# How easily each gives way, against lung. The ribs do not.
-_MEDIASTINUM, _HILUM = 0.3, 0.22
+# How easily the mediastinum gives way, against lung. The ribs do not.
+_MEDIASTINUM = 0.3
+# The same for the hilum.
+_HILUM = 0.22
 _HILUM_MM = 10.0
 
 

@@ -24,10 +24,18 @@ DIAMETERS_MM = (0.5, 2.0)
 _STEP_MM = 0.35
 _LENGTHS_MM = (7, 24)
 _APART_MM = 2.5
-_WALL_HU, _AIR_HU, _LUNG_BELOW_HU, _USUAL_LUNG_HU = -20.0, -1000.0, -600.0, -860.0
+_WALL_HU = -20.0
+_AIR_HU = -1000.0
+# A twig is drawn only where the lung is darker than this.
+_LUNG_BELOW_HU = -600.0
+# The lung against which a twig's ring is judged to be visible.
+_USUAL_LUNG_HU = -860.0
 # A wall that stands out from its lumen by less cannot be told from a small vessel.
 _VISIBLE_HU = 25.0
-_RAYS, _RINGS = 10, 3
+# A wall's mass is shared out from points on so many rays around each point of the twig.
+_RAYS = 10
+# Each ray has so many of them.
+_RINGS = 3
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,16 @@ from airway_mfn.anatomy.naming._posture import subtree_sums
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_mm
 
+# A wider bronchus should have visible children, so its end is suspect.
 _ABRUPT_DIAMETER_MM = 4.0
+# A subtree is listed where its belief first falls below this.
 _LOW_BELIEF = 0.7
 # Places are ranked by the millimetres of tree at stake. Less than this is not worth a look.
 _LEAST_STAKE_MM = 12.0
-_BRIDGE_MM, _PER_SQUARE_MM = 100.0, 2.5
+# Added to a bridge's stake, so that even the smallest is listed, and early.
+_BRIDGE_MM = 100.0
+# The tree that is missing beyond an abrupt end, for each square millimetre of its width.
+_PER_SQUARE_MM = 2.5
 # Accepting a place settles all that lies this near it, as a click selects within this distance.
 _SETTLED_WITHIN_MM = 3.0
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-COUNT, RATIO = "count", "ratio"
+COUNT = "count"
+RATIO = "ratio"
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Normal:
 
 @dataclass(frozen=True)
 class Limit:
-    """How far a figure moves between versions of one scan. Docs/cohorts.md has the method.
+    """How far a figure moves between versions of one scan. See Docs/cohorts.md.
 
     `amount` is in percent of the figure if it `is_relative`, and otherwise in the figure's unit.
     """

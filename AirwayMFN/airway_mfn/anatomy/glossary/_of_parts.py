@@ -2,15 +2,7 @@
 
 from dataclasses import replace
 
-from airway_mfn.anatomy.glossary._figure import (
-    COUNT,
-    RATIO,
-    Figure,
-    Limit,
-    absolute,
-    by_key,
-    percent,
-)
+from airway_mfn.anatomy.glossary._figure import COUNT, RATIO, Figure, absolute, by_key, percent
 
 _ID = "The `id` of the branch"
 
@@ -110,29 +102,19 @@ BRONCHUS = by_key(
     ),
 )
 
+# Each row ends with two repeatability limits: that of one lung or both, and that of a lobe.
 _DENSITIES = (
-    ("volume_ml", "Volume", "mL", "The volume, with the vessels inside"),
-    ("mean_hu", "Mean density", "HU", "The mean attenuation"),
-    ("laa950_percent", "LAA-950", "%", "The share below -950 HU"),
-    ("perc15_hu", "Perc15", "HU", "The 15th percentile of attenuation"),
-    ("laa910_percent", "LAA-910", "%", "The share below -910 HU"),
-    ("laa856_percent", "LAA-856", "%", "The share at or below -856 HU"),
-    ("haa600_percent", "HAA-600", "%", "The share above -600 HU"),
-    ("mass_g", "Mass", "g", "The volume times (1 + mean HU / 1000)"),
+    ("volume_ml", "Volume", "mL", "The volume, with the vessels inside", percent(1), percent(5)),
+    ("mean_hu", "Mean density", "HU", "The mean attenuation", absolute(7), absolute(7)),
+    ("laa950_percent", "LAA-950", "%", "The share below -950 HU", absolute(22), absolute(23)),
+    ("perc15_hu", "Perc15", "HU", "The 15th percentile of attenuation", absolute(88), absolute(92)),
+    ("laa910_percent", "LAA-910", "%", "The share below -910 HU", absolute(15), absolute(16)),
+    ("laa856_percent", "LAA-856", "%", "The share at or below -856 HU", absolute(10), absolute(11)),
+    ("haa600_percent", "HAA-600", "%", "The share above -600 HU", absolute(4), absolute(4)),
+    ("mass_g", "Mass", "g", "The volume times (1 + mean HU / 1000)", percent(4), percent(8)),
 )
-# Of one lung or both, and of a lobe, each with its own limits. Sizes have theirs in percent.
-DENSITY, LOBE_DENSITY = (
-    by_key(
-        *(
-            Figure(key, title, unit, meaning, Limit(amount, unit in ("mL", "g")))
-            for (key, title, unit, meaning), amount in zip(_DENSITIES, amounts, strict=True)
-        )
-    )
-    for amounts in (
-        (1, 7, 22, 88, 15, 10, 4, 4),
-        (5, 7, 23, 92, 16, 11, 4, 8),
-    )
-)
+DENSITY = by_key(*(Figure(*row[:4], limit=row[4]) for row in _DENSITIES))
+LOBE_DENSITY = by_key(*(Figure(*row[:4], limit=row[5]) for row in _DENSITIES))
 COMPLETENESS = Figure(
     "fissure_completeness_percent",
     "Fissure completeness",

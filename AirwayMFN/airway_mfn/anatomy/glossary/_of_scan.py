@@ -24,7 +24,8 @@ from airway_mfn.anatomy.lungs._parts import FISSURES, SIDES
 from airway_mfn.anatomy.measuring._bronchi import LEVEL_FIGURES
 from airway_mfn.anatomy.naming._atlas import LOBE_WORDS
 
-# Each level's, in the order of its figures. Those of percentages are in points.
+# Repeatability limits of each level: diameter, lumen area, then wall thickness and wall area where
+# it has them, and narrowing. Those of percentages are in points, and the others in percent.
 _LEVEL_LIMITS = {
     "trachea": (1, 1),
     "main": (2, 5, 2),

@@ -8,9 +8,14 @@ from airway_mfn.tree._branches import Tree, first_points
 
 # Noise alone, or running along part of another fissure, shows up to this share of any sheet.
 _CHANCE_SHARE = 0.3
-_LOG_ODDS_PER_SHARE, _MOST_LOG_ODDS = 12.0, 5.0
-# A subtree with this much on the lesser side lies plainly on both. Tips overshoot by less.
-_OVERSHOOT, _PLAINLY = 0.05, 0.2
+# The evidence of a fissure grows by this with the share of it that shows beyond chance.
+_LOG_ODDS_PER_SHARE = 12.0
+# The most that one fissure can count against a name.
+_MOST_LOG_ODDS = 5.0
+# Tips overshoot a fissure, so this share of a subtree on the other side counts for nothing.
+_OVERSHOOT = 0.05
+# A subtree with this share on the lesser side lies plainly on both.
+_PLAINLY = 0.2
 
 
 def crossing_costs(tree: Tree, above: Array, seen: Array) -> Array:

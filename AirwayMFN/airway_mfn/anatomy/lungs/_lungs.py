@@ -14,7 +14,9 @@ from airway_mfn._findings import Findings
 from airway_mfn.geometry._volume import Array, nearest_image_voxels, ravel
 from airway_mfn.tree._candidates import Candidates
 
-LOWEST_HU, HIGHEST_HU = -1024, 1024
+# The ends of the stored histograms. Results keep them, so they are fixed.
+LOWEST_HU = -1024
+HIGHEST_HU = 1024
 
 
 class Basis(IntEnum):

@@ -20,8 +20,10 @@ from airway_mfn.anatomy.measuring._summary import GROUP_MEANS
 
 Columns = dict[str, Figure]
 
-SCANS, BRANCHES = "cohort.csv", "cohort-branches.csv"
-BRONCHI, LOBES = "cohort-bronchi.csv", "cohort-lobes.csv"
+SCANS = "cohort.csv"
+BRANCHES = "cohort-branches.csv"
+BRONCHI = "cohort-bronchi.csv"
+LOBES = "cohort-lobes.csv"
 _FIRST_DENSITIES = ("volume_ml", "mean_hu", "laa950_percent", "perc15_hu")
 
 _OTHERS = by_key(

@@ -14,7 +14,9 @@ from airway_mfn.meshing._outlets import Rim
 _KINDS = {3: 2, 4: 3, 6: 6}
 _NODE = np.dtype([("number", "<i4"), ("point", "<f8", 3)])
 # The surfaces' numbers. Each opening then has two: its ring of layers, and the disc within.
-_WALL, _CORE, _FIRST_RING = 1, 2, 3
+_WALL = 1
+_CORE = 2
+_FIRST_RING = 3
 
 
 def write_gmsh(folder: Path, layers: Layers, rims: Sequence[Rim], names: Sequence[str]) -> None:

@@ -18,7 +18,9 @@ _SERIES_NUMBER = 9002
 # DICOM keeps the prefix 99 for local codes. Ours stand for the figures that it has no code for.
 _SCHEME = "99AIRWAYMFN"
 _MILLILITRE = Code("ml", "UCUM", "milliliter")
-_MM, _HU, _PERCENT = codes.UCUM.Millimeter, codes.UCUM.HounsfieldUnit, codes.UCUM.Percent
+_MM = codes.UCUM.Millimeter
+_HU = codes.UCUM.HounsfieldUnit
+_PERCENT = codes.UCUM.Percent
 _NONE = codes.UCUM.NoUnits
 # By their keys in a summary.
 _FIGURES = {

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from airway_mfn._errors import InputError, private
 
-_HEADERS, _BODIES = (".hdr.gz", ".hdr"), (".img.gz", ".img")
+_HEADERS = (".hdr.gz", ".hdr")
+_BODIES = (".img.gz", ".img")
 _SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", *_HEADERS, *_BODIES)
 
 

@@ -23,7 +23,10 @@ from airway_mfn.io.reading._regular_grid import squared
 _NEAR_MM = 10.0
 # Anything longer is a lung or a lobe.
 _LONGEST_MM = 160.0
-_FINEST_MM, _MOST_VOXELS_ACROSS = 0.5, 80
+# A small lesion is resampled to voxels of this size.
+_FINEST_MM = 0.5
+# A large one gets larger voxels, so that it is at most so many across.
+_MOST_VOXELS_ACROSS = 80
 _MOST_LABELS = 12
 
 

@@ -13,8 +13,10 @@ from airway_mfn._findings import Code, Finding, Findings
 from airway_mfn.geometry._volume import Array, index_to_patient, patient_points
 
 _WIDEST_GAP_MM = 10.0
-# In slices and in pixels. Less than this is rounding in the headers, and no value changes for it.
-_UNEVEN, _SLANTED = 0.25, 0.5
+# In slices. A smaller offset is rounding in the headers, and no value changes for it.
+_UNEVEN = 0.25
+# In pixels. A smaller shear over the whole scan is rounding too.
+_SLANTED = 0.5
 _NOTABLE_GAPS = 3
 
 

@@ -12,14 +12,23 @@ from airway_mfn.io.reading._images import ImageSource, name_of, read_scan
 from airway_mfn.io.reading._regular_grid import Reading
 
 _BLOCKS = 20_000
-_AIR_HU, _MUSCLE_HU = -1000.0, 45.0
-# Above air: every chest has blood denser than the first, and fat or muscle below the second.
-_LEAST_BLOOD_HU, _MOST_FAT_HU = 900.0, 1170.0
-# A shift alone is put right later, by the tissue model.
-_USUAL_AIR_HU, _HIGHEST_AIR_HU = (-1150.0, -850.0), -300.0
+_AIR_HU = -1000.0
+_MUSCLE_HU = 45.0
+# Every chest has blood that lies at least this far above air.
+_LEAST_BLOOD_HU = 900.0
+# Every chest has fat or muscle that lies at most this far above air.
+_MOST_FAT_HU = 1170.0
+# Air within this range needs no scaling for its own sake. The tissue model puts a shift right.
+_USUAL_AIR_HU = (-1150.0, -850.0)
+# A volume with nothing darker than this shows no air in its usual place.
+_HIGHEST_AIR_HU = -300.0
 _WIDEST_NORMALISED = 30.0
-# Of the volume: what a window has made alike, and the least air and lung that a chest shows.
-_CLIPPED_SHARE, _AIR_SHARE, _LUNG_SHARE = 0.2, 0.08, 0.04
+# A window has made more than this share of the volume alike.
+_CLIPPED_SHARE = 0.2
+# A chest with the room's air around it is at least this share air.
+_AIR_SHARE = 0.08
+# A chest is at least this share lung.
+_LUNG_SHARE = 0.04
 _FLAT_SHARE = 0.1
 _ORIGINAL = "Use the CT as it came from the scanner, in Hounsfield units."
 

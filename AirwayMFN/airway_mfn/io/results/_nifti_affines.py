@@ -8,8 +8,10 @@ import struct
 from pathlib import Path
 from typing import Any
 
-# Where a NIfTI-1 header has its two codes, and the sform's three rows.
-_CODES_AT, _ROWS_AT = 252, 280
+# Where a NIfTI-1 header has its two codes.
+_CODES_AT = 252
+# Where it has the sform's three rows.
+_ROWS_AT = 280
 
 
 def restore_sform(path: Path, sform: dict[str, Any]) -> None:

@@ -21,7 +21,9 @@ from airway_mfn.io.results._keeping import checksum
 from airway_mfn.rendering.review._pictures import Pictures, draw_pictures
 from airway_mfn.rendering.review._places import places_in
 
-_FILE, _KIND, _FORMAT_VERSION = "pictures.npz", "pictures", 1
+_FILE = "pictures.npz"
+_KIND = "pictures"
+_FORMAT_VERSION = 1
 
 
 def write_pictures(folder: Path, outcome: Outcome, scan: sitk.Image) -> None:

@@ -20,8 +20,10 @@ from airway_mfn.tree._branches import Branch, Tree
 
 # Codes of SNOMED CT, and their meanings, as DICOM lists them.
 Term = tuple[str, str]
-_UPPER, _LOWER = ("45653009", "Upper lobe of lung"), ("90572001", "Lower lobe of lung")
-_RIGHT, _LEFT = ("24028007", "Right"), ("7771000", "Left")
+_UPPER = ("45653009", "Upper lobe of lung")
+_LOWER = ("90572001", "Lower lobe of lung")
+_RIGHT = ("24028007", "Right")
+_LEFT = ("7771000", "Left")
 _LOBE_TERMS: dict[str, tuple[Term, Term | None]] = {
     "RUL": (_UPPER, _RIGHT),
     "RML": (("72481006", "Middle lobe of right lung"), None),

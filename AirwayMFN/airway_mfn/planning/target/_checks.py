@@ -12,8 +12,10 @@ from airway_mfn.tree._candidates import Candidates
 SOLID_HU = -550.0
 _WIDEST_LESION_MM = 30.0
 _BEYOND_MASK_MM = 120.0
-# A solid thing with this radius, and with lung around most of it, is no vessel and no organ.
-_LEAST_LESION_MM, _LUNG_AROUND = 2.5, 0.6
+# A solid thing with at least this radius is taken for more than a vessel.
+_LEAST_LESION_MM = 2.5
+# With lung on at least this share of its sides, it is not an organ.
+_LUNG_AROUND = 0.6
 
 
 def cube_around(centre_mm: Array, reach_mm: float, voxel_mm: float, sample: Sampler) -> Volume:

@@ -15,17 +15,27 @@ from airway_mfn.tree._branches import Tree, all_points, by_branch, children_of, 
 TOUCHING_MM = 2.0
 # A bronchus that a lesion shuts is lost from sight a little before it.
 _CUT_OFF_MM = np.arange(0, 5.1, 0.5)
-_RAYS, _STEPS_MM = 300, np.arange(0, 75, 0.5)
-# Lung is darker than the first. Ground glass is brighter than its lung by the second.
-_LUNG_HU, _LEAST_CONTRAST_HU = -600.0, 110.0
-# Readers draw the edge of a solid lesion outside its half height, to take in its fringe.
-_EDGE_SHARE, _HIGHEST_EDGE_HU = 0.45, -500.0
+# The lesion's edge is sought along so many rays.
+_RAYS = 300
+# Each ray is sampled at these distances.
+_STEPS_MM = np.arange(0, 75, 0.5)
+# Lung is darker than this.
+_LUNG_HU = -600.0
+# Ground glass is at least this much brighter than its lung.
+_LEAST_CONTRAST_HU = 110.0
+# The edge lies at this share of the way from the lung's density to the lesion's.
+_EDGE_SHARE = 0.45
+# But no higher than this: readers draw a solid lesion outside its half height, to take in its
+# fringe.
+_HIGHEST_EDGE_HU = -500.0
 # A ray has left the lesion once it is dark for so many steps: an air bronchogram is narrower.
 _DARK_STEPS = 5
 # A ray that goes this much further than the ellipsoid runs along a vessel or into the chest wall.
 _STRAYING = 1.35
-# With less lung around it, it is an organ. A longer or thinner thing is a vessel.
-_LEAST_BOUNDED, _MOST_ELONGATION = 0.35, 2.6
+# With lung on a smaller share of its sides, it is an organ.
+_LEAST_BOUNDED = 0.35
+# A thing that is more than so many times as long as it is wide is a vessel.
+_MOST_ELONGATION = 2.6
 # By its density. A small bronchus with its artery blurs into a faint patch that is nearly as wide.
 _LEAST_RADII_MM = (-550.0, -250.0), (4.0, 2.0)
 # The radius of a lobe's artery.
@@ -34,8 +44,10 @@ _WIDEST_VESSEL_MM = 9.0
 _OTHER_LUNG = 0.15
 # What is thinner than this share of the lesion's radius is a vessel or a spicule.
 _STALK = 0.2
-# So far outside an edge that shows, blur has left less than this.
-BEYOND_EDGE_MM, TISSUE_HU = 3.0, -250.0
+# This far outside an edge that shows, the blur has ended.
+BEYOND_EDGE_MM = 3.0
+# If it is still denser than this there, the lesion lies against solid tissue.
+TISSUE_HU = -250.0
 
 
 class BronchusSign(StrEnum):

@@ -12,14 +12,26 @@ from airway_mfn.planning.target._lesion import is_within
 from airway_mfn.planning.target._surroundings import Goal
 from airway_mfn.tree._branches import Tree, all_points
 
-CLEAR_MM, LEAST_VESSEL_MM = 10.0, 2.0
-_VOXEL_MM, _MARGIN_MM = 0.6, 3.0
+# Vessels are sought within this distance of the needle.
+CLEAR_MM = 10.0
+# Narrower vessels are not reported.
+LEAST_VESSEL_MM = 2.0
+# The grid around the needle, fine enough for such a vessel.
+_VOXEL_MM = 0.6
+# The grid reaches this much further, to hold the middle of a vessel at its limit.
+_MARGIN_MM = 3.0
 # Half way from lung to blood.
 _VESSEL_HU = -400.0
-# So far from the lumen, the lesion and the pleura, what is solid is their own blurred edge.
-_WALL_MM, _FRINGE_MM, _RIM_MM = 1.0, 1.5, 3.0
-# Around an airway of this radius, what lies outside the lung may be a great vessel.
-_CENTRAL_RADIUS_MM, _HILUM_MM = 2.5, 25.0
+# Within this distance of a lumen, what is solid is the airway's own wall.
+_WALL_MM = 1.0
+# Within this distance of the lesion, it is the lesion's blurred edge.
+_FRINGE_MM = 1.5
+# Within this distance of the pleura, it is the chest wall's.
+_RIM_MM = 3.0
+# An airway with a larger radius belongs to the hilum.
+_CENTRAL_RADIUS_MM = 2.5
+# Within this distance of one, what lies outside the lung may be a great vessel.
+_HILUM_MM = 25.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,11 +16,18 @@ from airway_mfn.planning.target._checks import SOLID_HU, cube_around
 from airway_mfn.planning.target._lesion import gaps_mm, is_within, surface_of
 from airway_mfn.tree._branches import Tree, all_points, nearest_point
 
-_REACH_MM, _BEYOND_AIRWAY_MM, _VOXELS = 64.0, 20.0, 32
+# The lung is mapped at least this far around the target.
+_REACH_MM = 64.0
+# It is also mapped this far beyond the nearest airway.
+_BEYOND_AIRWAY_MM = 20.0
+# The map has so many voxels to each side of the target, which usually makes them 2 mm.
+_VOXELS = 32
 # Vessels and airways within the lung have a smaller radius.
 _WALL_RADIUS_MM = 6.0
 # Where the lungs were not surveyed, a fissure is fitted this far around the target.
-_FISSURE_MM, _SEEDS_MM = 50.0, 80.0
+_FISSURE_MM = 50.0
+# The airways within this distance of the target place it.
+_SEEDS_MM = 80.0
 # A lesion with this share in a second lobe has grown through the fissure.
 _SECOND_LOBE = 0.25
 

@@ -19,13 +19,20 @@ from airway_mfn.rendering.plan._marks import draw_ring
 from airway_mfn.rendering.plan._slices import SIDE, Plane, draw_section
 from airway_mfn.tree._branches import Branch, children_of
 
-_RAYS, _STEPS = 84, 26
+# A view is cast with so many rays along each side, and then enlarged.
+_RAYS = 84
+# Each ray takes at most so many steps towards the wall.
+_STEPS = 26
 _HALF_VIEW = np.tan(np.radians(52))
 _MUCOSA = np.array([255, 170, 150])
-_RING, _MARGIN = 24, 45
-# The surface takes most of its shape from the mask only from this width up, and this much
-# above two slices.
-_OWN_SHAPE_MM, _ABOVE_SLICES_MM = 6.0, 1.6
+# In pixels: the radius of the ring around the opening to take.
+_RING = 24
+# In pixels: openings are marked at least this far from the picture's edge.
+_MARGIN = 45
+# The surface takes most of its shape from the mask only from this width up.
+_OWN_SHAPE_MM = 6.0
+# On thick slices, that width is this much above two slices.
+_ABOVE_SLICES_MM = 1.6
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,10 @@ from airway_mfn.rendering._legend import CENTRAL, mark_sides, write_over
 from airway_mfn.rendering.plan._marks import KEYS, draw_ring, draw_route
 
 SIDE = 300
-_WINDOW_HU, _FAINT_WALL_HU = (-1100.0, 250.0), -450.0
+# A lung window.
+_WINDOW_HU = (-1100.0, 250.0)
+# The window of a small airway's section ends no lower than this.
+_FAINT_WALL_HU = -450.0
 _LEAST_FIELD_MM = 70.0
 # Each with the picture's right and down, and the letters at its left and right.
 _PLANES = {
@@ -24,9 +27,18 @@ _PLANES = {
     "Coronal": ((1, 0, 0), (0, 0, -1), "RL"),
     "Sagittal": ((0, 1, 0), (0, 0, -1), "AP"),
 }
-_X_RAY_MM, _X_RAY_SIDE, _X_RAY_VOXEL_MM, _RAY_STEP_MM = 220.0, 560, 1.5, 3.0
-# Bone absorbs more at a C-arm's energies than at a CT's.
-_BONE_HU, _BONE_GAIN = 120.0, 2.5
+# The side of the X-ray's field.
+_X_RAY_MM = 220.0
+# Its side in pixels.
+_X_RAY_SIDE = 560
+# Its rays are this far apart.
+_X_RAY_VOXEL_MM = 1.5
+# Each ray is sampled at this step.
+_RAY_STEP_MM = 3.0
+# What is denser than this counts as bone.
+_BONE_HU = 120.0
+# Bone absorbs more at a C-arm's energies than at a CT's, so it is added so many times more.
+_BONE_GAIN = 2.5
 
 
 @dataclass(frozen=True)

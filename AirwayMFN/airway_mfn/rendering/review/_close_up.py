@@ -11,14 +11,22 @@ from airway_mfn.rendering._sections import in_grey
 from airway_mfn.rendering.review._places import Point
 from airway_mfn.tree._branches import Tree, all_points, first_points, lineage, seen_open
 
-# In samples, each of which becomes two pixels.
-_LENGTH, _SIDE, _ZOOM, _GAP = 128, 72, 2, 4
+# In samples: the length of a straightened view.
+_LENGTH = 128
+# In samples: its height, and the side of a section.
+_SIDE = 72
+# Each sample becomes so many pixels.
+_ZOOM = 2
+# The pixels between two views.
+_GAP = 4
 _FINEST_MM = 0.3
 # How far from the place, or from the ends of its closed span, the outer sections lie.
 _BESIDE_MM = 3.0
 # Over this length the direction is averaged, or the view would jump at each fork.
 _SMOOTHING_MM = 2.0
-_PLACE, _CLOSED = (0, 220, 255), (255, 70, 60)
+# The colours of the marks.
+_PLACE = (0, 220, 255)
+_CLOSED = (255, 70, 60)
 
 
 def draw_close_up(tree: Tree, point: Point, hu: Sampler) -> Image.Image:

@@ -15,7 +15,9 @@ from airway_mfn.rendering.review._sheet_script import SCRIPT, STYLE
 
 SHEET = "contact-sheet.html"
 # The files of each scan's page.
-INDEX, TREE, LOBES = "index.html", "tree.jpg", "lobes.jpg"
+INDEX = "index.html"
+TREE = "tree.jpg"
+LOBES = "lobes.jpg"
 _PLOTTED = (*(figure.key for figure in MAIN_FIGURES), "slice_thickness_mm", "noise_hu")
 # A scan's page has them all.
 _MOST_REASON_CHARACTERS = 280

@@ -11,11 +11,15 @@ from airway_mfn.geometry._volume import Array, Sampler, nearest_image_voxels
 from airway_mfn.rendering._legend import CENTRAL, LOBE_COLOURS, draw_legend, write_over
 from airway_mfn.rendering._sections import in_grey
 
-_WIDTH, _LEGEND = 1400, 32
+# In pixels.
+_WIDTH = 1400
+_LEGEND = 32
 # Enough to show lung that was left out, and gas beside the lung that was rightly left out.
 _MARGIN_MM = 20.0
 # Of the lungs' volume. The slices lie 3 to 5 cm apart, so a stomach's bubble shows in some.
-_CORONAL_PERCENT, _SAGITTAL_PERCENT = (12, 37, 62, 87), (15, 45, 75)
+_CORONAL_PERCENT = (12, 37, 62, 87)
+# The same for each lung, from its outer side.
+_SAGITTAL_PERCENT = (15, 45, 75)
 _TINT = 0.16
 _COLOURS = np.array([(0, 0, 0), *(LOBE_COLOURS[lobe] for lobe in LOBES), CENTRAL])
 # Lung that belongs to no lobe comes last.

@@ -18,8 +18,10 @@ VALVE_COLUMNS = (
 )
 # Vessels at the hilum hide only a few per cent of a healthy border.
 _MOST_HIDDEN_SHARE = 1 / 3
-# A border is cut off if more than a tip of it lies so near the top or bottom of the scan.
-_NEAR_END_MM, _TIP_MM2 = 10.0, 200.0
+# A border that comes this near the top or bottom of the scan may be cut off.
+_NEAR_END_MM = 10.0
+# So small a part of it there is only its tip, and does not count.
+_TIP_MM2 = 200.0
 
 
 def _between(lungs: Division, borders: Borders, lobe: str, others: Collection[str]) -> Borders:

@@ -10,16 +10,35 @@ from airway_mfn.geometry._threads import in_chunks
 from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.tree._branches import Tree, sections
 
-_SECTIONS_A_BRANCH, _SECTIONS_AT_ONCE = 8, 256
-_PIXELS, _RAYS, _STEPS = range(-18, 19), 16, 14
+# A branch's artery is measured on at most so many sections, which bounds the time.
+_SECTIONS_A_BRANCH = 8
+# So many sections make one thread's piece of work.
+_SECTIONS_AT_ONCE = 256
+# A section's pixels, counted from the airway's middle.
+_PIXELS = range(-18, 19)
+# The artery's edge is sought along so many rays.
+_RAYS = 16
+# Each ray has so many samples.
+_STEPS = 14
 _DISC = np.array([(a, b) for a in _PIXELS for b in _PIXELS if a**2 + b**2 <= _PIXELS[-1] ** 2])
-# The view reaches so many outer radii, and a margin.
-_VIEW_RADII, _VIEW_MM = 3.0, 3.5
-_LUNG_HU, _LEAST_CONTRAST_HU = -600.0, 300.0
+# The view reaches so many of the airway's outer radii, to hold the artery beside it.
+_VIEW_RADII = 3.0
+# And this much further, for the smallest airways.
+_VIEW_MM = 3.5
+# An artery is measured only in lung that is darker than this.
+_LUNG_HU = -600.0
+# A vessel is at least this much brighter than the lung around it.
+_LEAST_CONTRAST_HU = 300.0
+# A vessel that lies further from the airway's wall is not its artery.
 _WIDEST_GAP_MM = 1.5
-_LEAST_RAYS, _WORST_SCATTER = 8, 0.16
-# Of the radius; and how much more a section may have than its branch's second roundest.
-_ROUND_SCATTER, _SCATTER_MARGIN = 0.04, 1.3
+# Half of the rays must find the edge, for a circle to be fitted.
+_LEAST_RAYS = 8
+# An edge that strays further from its circle, as a share of the radius, is not one vessel's.
+_WORST_SCATTER = 0.16
+# A section with less scatter than this is always round enough.
+_ROUND_SCATTER = 0.04
+# Any other may have so many times the scatter of its branch's second roundest.
+_SCATTER_MARGIN = 1.3
 # A section is the mean of the first two planes. Its artery shows in the other two as well.
 _ALONG_MM = (-0.6, 0.6, -2.5, 2.5)
 

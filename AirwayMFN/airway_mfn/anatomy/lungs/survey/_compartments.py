@@ -17,8 +17,14 @@ from airway_mfn.geometry._nearest import nearest_sampler
 from airway_mfn.geometry._volume import Array, Sampler, Volume, unravel
 from airway_mfn.tree._branches import Tree, all_points
 
-_MOST_READINGS, _LEAST_BELIEF = 3, 0.01
-_MOST_LUNG_POINTS, _LEAST_POINTS = 15_000, 30
+# Fissures are sought for at most so many readings, since each search takes time.
+_MOST_READINGS = 3
+# A reading with less belief is not tried.
+_LEAST_BELIEF = 0.01
+# A fissure is fitted to a sample of the lung, of at most so many points.
+_MOST_LUNG_POINTS = 15_000
+# With fewer points, a lobe's airways or what is left of a lung cannot place a fissure.
+_LEAST_POINTS = 30
 # The horizontal fissure would else be drawn to the oblique one's plate and gap.
 _BESIDE_FISSURE_MM = 5.0
 

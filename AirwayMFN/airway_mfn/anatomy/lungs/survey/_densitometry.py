@@ -14,10 +14,14 @@ from airway_mfn.geometry._volume import Array, Volume, continuous_indices, index
 
 _SLICES_AT_ONCE = 32
 _LEVELS = HIGHEST_HU - LOWEST_HU + 1
-# At the lungs' rim the scan's own voxels decide what is lung. Just beyond it, pure air is the
-# stomach's or the pleural space's, behind a wall that is thinner than the grid.
-_PLEURA_HU, _PURE_AIR_HU = -500, -950
-_RIM, _BEYOND = 1 << 14, 1 << 15
+# At the lungs' rim the scan's own voxels decide: what is darker than this is lung.
+_PLEURA_HU = -500
+# Just beyond the rim, pure air is the stomach's or the pleural space's, behind a wall that is
+# thinner than the grid.
+_PURE_AIR_HU = -950
+# Flags in a label's two highest bits.
+_RIM = 1 << 14
+_BEYOND = 1 << 15
 
 CellsIn = Callable[[int, Array], Array]
 """Gives the cell of each voxel in one of the scan's slices, from its number and its values."""

@@ -12,13 +12,27 @@ from scipy import ndimage
 from airway_mfn.geometry._morphology import grown, shrunk
 from airway_mfn.geometry._volume import Array, Volume, bounding_box, true_voxels
 
-_AIR_HU, _SOLID_HU = -1000.0, -400.0
-_NARROWEST_MM, _SEAL_MM, _WALL_MM = 6.0, 4.0, 4.0
+_AIR_HU = -1000.0
+# What is denser than this is a wall, and no lung.
+_SOLID_HU = -400.0
+# A pocket needs a dark core this wide, which lung has too many vessels for.
+_NARROWEST_MM = 6.0
+# A pocket is sealed where something denser than lung lies within this distance.
+_SEAL_MM = 4.0
+# It is walled where solid tissue lies within this distance.
+_WALL_MM = 4.0
 # A pocket tapers, and runs on so far where it is narrower than that.
 _THIN_EDGE_MM = 24.0
-_LEAST_ML, _LEAST_PLEURAL_ML = 2.0, 40.0
-# Of its surface: sealed by more than lung; against solid tissue; and the same for the gut.
-_SEALED, _WALLED, _GUT = 0.75, 0.4, 0.78
+# A pocket whose core has under a quarter of this is not looked at.
+_LEAST_ML = 2.0
+# A smaller pocket against the chest wall is taken for a bulla, and stays lung.
+_LEAST_PLEURAL_ML = 40.0
+# Gas is sealed along at least this share of its surface. Emphysema fades into the lung.
+_SEALED = 0.75
+# Pleural air is walled along at least this share. A bulla lies mostly against lung.
+_WALLED = 0.4
+# A pocket that is walled along more than this share is in the stomach or the bowel.
+_GUT = 0.78
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,10 @@ from airway_mfn.tree._branches import Tree
 Numberings = Sequence[tuple[sitk.Image, Array]]
 """Images of bytes, each with the lobe that every value would be."""
 
-_LEAST_AGREEMENT, _LEAST_OF_A_LOBE = 0.6, 0.5
+# Unless this share of our airways lies in their own lobe, the mask is not this scan's five lobes.
+_LEAST_AGREEMENT = 0.6
+# The same for each lobe by itself, which tells when two small ones are swapped.
+_LEAST_OF_A_LOBE = 0.5
 _SPACING_MM = 2.0
 _NUMBERED = (
     "Give this scan's five lobes from TotalSegmentator or lungmask, or numbered 1 RUL, 2 RML, "

@@ -9,9 +9,12 @@ from airway_mfn.anatomy._calibration import Calibration
 from airway_mfn.geometry._samplers import scan_sampler
 from airway_mfn.tree._branches import Tree, all_points
 
-_AIR_HU, _SOFT_HU = -1000.0, 30.0
+_AIR_HU = -1000.0
+_SOFT_HU = 30.0
 _AROUND = np.vstack([np.eye(3), -np.eye(3)])
+# The lung's density is sampled this far from small airways, clear of their walls.
 _BESIDE_MM = 6.0
+# Denser samples are of disease, and must not raise the threshold of tissue.
 _DENSEST_LUNG_HU = -600.0
 # Gas lies this far on the way from air to lung, and no higher than without a tree.
 _GAS_SHARE = 0.3

@@ -29,10 +29,14 @@ _MIDDLES = {
 }
 # An airless lobe reaches so much further, wherever its neighbour is not aerated.
 _SLACK = 1.0
-# This much of a blocked lobe's place is so many times as far from airways as well-served lung.
-_UNSERVED_SHARE, _UNSERVED_TIMES = 0.38, 2.2
-# Less airway than this, or than this share of a lobe's, is buried in a healthy hilum too.
-_LEAST_BURIED_MM, _LEAST_BURIED_SHARE = 25.0, 0.2
+# A lobe is blocked if this share of its usual place is far from all airways.
+_UNSERVED_SHARE = 0.38
+# Far means so many times as far as well-served lung is.
+_UNSERVED_TIMES = 2.2
+# Less airway than this is buried in solid tissue at a healthy hilum too.
+_LEAST_BURIED_MM = 25.0
+# So is less than this share of a lobe's airways.
+_LEAST_BURIED_SHARE = 0.2
 # Of a lobe's usual volume, the least that is worth looking at.
 _LEAST_SIZE = 0.3
 # Of a lobe's place. After surgery, the mediastinum and the diaphragm take less of it than this.
@@ -41,8 +45,10 @@ _BONE_HU = 250.0
 # What is thinner is a vessel, or lies between two ribs.
 _THINNEST_MM = 10.5
 _BESIDE_MIDLINE_MM = 15.0
-# From the carina.
-_ABOVE_HEART_MM, _BEHIND_HEART_MM = 35.0, 5.0
+# On the left, tissue lies above the heart if it is less than this far below the carina.
+_ABOVE_HEART_MM = 35.0
+# It lies behind the heart if it is this far behind the carina.
+_BEHIND_HEART_MM = 5.0
 _ON_DIAPHRAGM_PERCENT = 8
 
 

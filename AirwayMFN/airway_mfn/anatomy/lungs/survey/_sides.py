@@ -17,9 +17,14 @@ from airway_mfn.geometry._volume import AIR_HU, Array, Volume, bounding_box, tru
 from airway_mfn.inference._flooding import flooded
 from airway_mfn.tree._branches import Tree
 
-RIGHT, LEFT = 1, 2
+RIGHT = 1
+LEFT = 2
+# The lung is closed by a ball of this radius, to take in its vessels.
 _CLOSING_MM = 7.5
-_BRONCHOGRAM_MM, _SOLID_SHARE = 12.0, 0.85
+# Solid tissue within this distance of a buried airway is consolidated lung.
+_BRONCHOGRAM_MM = 12.0
+# An airway is buried where this share of what lies around it is solid.
+_SOLID_SHARE = 0.85
 # No lung reaches so far from all its airways and across the trachea too.
 _UNSERVED_MM = 60.0
 # The pleura between two lungs that touch stands higher than this above them.

@@ -25,8 +25,10 @@ from airway_mfn.geometry._nearest import nearest_sampler
 from airway_mfn.geometry._threads import side_by_side
 from airway_mfn.geometry._volume import Array, Sampler, Volume, bounding_box, true_voxels
 
-# Samples along a cell's side, which puts them about a voxel apart. Every second one is kept.
-_PER_CELL, _KEPT = 4, np.s_[::2, ::2]
+# Samples along a cell's side, which puts them about a voxel apart.
+_PER_CELL = 4
+# Every second sample is stored.
+_KEPT = np.s_[::2, ::2]
 _SAMPLE_MM = CELL_MM / _PER_CELL
 # Across the border: lung, fissure, lung. Blur spreads a fissure over about 2.5 mm.
 _ACROSS_MM = np.array([[-2.7, -1.9], [-0.35, 0.35], [1.9, 2.7]])
@@ -41,14 +43,22 @@ _FAINTEST_HU = 20.0
 _LEAST_SHARE = 0.1
 # One that lies in the plane of the slices can have half the contrast of the scan's others.
 _FAINTEST_SHARE = 0.6
-# Of the usual contrast: where a gap begins, and the most that one sample counts for or against.
-_GAP_BELOW, _MOST_VOTE = 0.35, 0.8
+# A gap begins below this share of the usual contrast.
+_GAP_BELOW = 0.35
+# The most that one sample counts for or against a fissure, as a share of the usual contrast.
+_MOST_VOTE = 0.8
 # A vessel stands above its surroundings by the usual contrast, and by so many times the noise.
-_VESSEL_NOISES, _WIDEST_VESSEL_MM = 4.0, 7.0
+_VESSEL_NOISES = 4.0
+# Anything bright that is broader is a thickened fissure.
+_WIDEST_VESSEL_MM = 7.0
 # Of the usual contrast. Smoothing leaves a third of it, which then passes for a gap or a fissure.
 _MOST_NOISE = 0.8
-# Smoothing by the first keeps vessels apart. The others hide noise, and gaps under a centimetre.
-_FINE_MM, _NEAR_MM, _WIDE_MM = 1.0, 3.0, 4.5
+# Smoothing by no more than this keeps vessels apart.
+_FINE_MM = 1.0
+# Smoothing by this hides noise.
+_NEAR_MM = 3.0
+# Smoothing by this hides gaps of under a centimetre.
+_WIDE_MM = 4.5
 # Between the last two, so that a bright patch does not spread into the gap beside it.
 _MOST_NEAR_VOTE = 0.2
 # A patch is judged by what is clear within so many samples of it.

@@ -21,18 +21,33 @@ CELL_MM = 4.5
 # How far each pass looks to either side, the steepest plate that it sees, and the stiffness in
 # cells of each sheet that it fits.
 _PASSES = ((33.0, 1.5, (4.0, 2.5, 1.5)), (12.0, 1.0, (1.5, 1.0)), (6.0, 0.5, (0.7,)))
-_FIRST_STIFFNESS, _OUTLIER_MM = 5.0, 6.0
-_SEEN, _PLAINEST = 2.0, 6.0
-# In the plate's units: a level's step, leaning wholly to one lobe, an airway on the wrong side.
-_STEP_COST, _LEANING_COST, _WRONG_SIDE_COST = 0.8, 5.0, 4.0
+# The first sheet knows only the airways, so it bends over no fewer cells than this.
+_FIRST_STIFFNESS = 5.0
+# A height that lies this far off the sheet counts half.
+_OUTLIER_MM = 6.0
+# A plate is seen where it stands so many spreads above the lung's usual.
+_SEEN = 2.0
+# A plainer plate counts for no more.
+_PLAINEST = 6.0
+# Costs are in the plate's units. This is that of a step by one level.
+_STEP_COST = 0.8
+# The cost of lying wholly among one lobe's airways.
+_LEANING_COST = 5.0
+# The cost of leaving an airway on the wrong side. A plain plate can outweigh it.
+_WRONG_SIDE_COST = 4.0
 # Any surface finds some plates in noise, and must not gain by growing.
 _AREA_COST = 1.2
-_GAP_WORTH, _NEAR_MM = 1.3, 10.0
+# What a gap between the vessels is worth, against a plate that stands out as much.
+_GAP_WORTH = 1.3
+# Added to the distances from both lobes, so that a place near both does not lean far to either.
+_NEAR_MM = 10.0
 # Where no plate shows, the sheet is held less and so bends less.
 _UNSEEN_WEIGHT = 0.3
 # To stay on a plate where it folds or curls: the reach, the steepest slope, a step's cost and the
-# stiffness of each pass. A little cost for each millimetre holds the sheet still in a gap.
-_CLOSE_PASSES, _STRAYING_COST = ((10.8, 2.0, 0.35, 0.6), (4.8, 1.0, 0.5, 0.45)), 0.02
+# stiffness of each pass.
+_CLOSE_PASSES = ((10.8, 2.0, 0.35, 0.6), (4.8, 1.0, 0.5, 0.45))
+# A little cost for each millimetre holds the sheet still in a gap.
+_STRAYING_COST = 0.02
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,28 @@ from airway_mfn.geometry._morphology import smoothed
 from airway_mfn.geometry._threads import product_on_one_thread
 from airway_mfn.geometry._volume import Array
 
-PER_CELL, LEVEL_MM = 3, 0.6
-_RIDGE, _BACKGROUND_LEVELS = np.array([-1, -1, 0.5, 3, 0.5, -1, -1]), 11
+# Columns of samples along a cell's side.
+PER_CELL = 3
+# The step across the surface, fine enough for a plate that blur spreads over 2.5 mm.
+LEVEL_MM = 0.6
+# Answers to a bright level between darker ones, and to nothing even.
+_RIDGE = np.array([-1, -1, 0.5, 3, 0.5, -1, -1])
+# The lung's local mean is taken over so many levels.
+_BACKGROUND_LEVELS = 11
 # The most that a sample can count for, so that a patch's 81 ridges fit a short integer.
 _RIDGE_UNITS = 50
-_LEAST_SPREAD_HU, _VESSEL_SPREADS, _CROSSING_LEVELS = 25.0, 1.5, 5
-_GAP_MM, _AROUND_GAP_MM, _FEWEST_VESSELS = 2.6, 10.0, 0.02
+# A floor on the lung's spread, for scans with hardly any noise.
+_LEAST_SPREAD_HU = 25.0
+# A vessel stands at least so many spreads above the lung.
+_VESSEL_SPREADS = 1.5
+# A vessel that crosses the surface stays bright over so many levels, and a plate does not.
+_CROSSING_LEVELS = 5
+# The density of vessels within a gap is taken over this distance across it.
+_GAP_MM = 2.6
+# It is compared with their density over this distance.
+_AROUND_GAP_MM = 10.0
+# Added to both densities, so that lung without any vessels shows no gap.
+_FEWEST_VESSELS = 0.02
 # A Gaussian of one cell.
 _GAP_WEIGHTS = np.array([0.054, 0.244, 0.404, 0.244, 0.054])
 
