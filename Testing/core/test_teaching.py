@@ -53,6 +53,13 @@ def test_a_twig_runs_beside_a_vessel_and_none_grows_in_plain_lung():
     assert 0 < gaps[10:].min() < gaps[10:].max() < 1
 
 
+def test_no_twig_starts_or_runs_outside_a_scan_that_cuts_through_the_lung():
+    scan, far = lung_with(((0, 0, -15), (0, 0, 40), 0.9)).to_image(), np.full((1, 3), 99.0)
+    starts, rng = np.array([[1.8, 0, 12], [-1.8, 0, 35]]), np.random.default_rng(0)
+    (twig,) = twigs_beside_vessels(scan, starts, np.tile([0, 0, 1.0], (2, 1)), far, rng)
+    assert twig.points_mm[-1, 2] == pytest.approx(BOX[1][2], abs=1)
+
+
 def test_a_drawn_twig_adds_the_mass_of_its_wall_less_that_of_the_lung_it_displaces():
     lung, points = lung_with(), line((-3, -4, -10), (4, 2, 15))
     twig = Twig(points, np.full(len(points), 1.0), np.full(len(points), 0.25), 0.45, False)

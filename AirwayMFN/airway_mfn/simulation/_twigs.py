@@ -18,7 +18,14 @@ from airway_mfn.geometry._polylines import (
     smoothed,
 )
 from airway_mfn.geometry._samplers import scan_sampler
-from airway_mfn.geometry._volume import Array, Sampler, continuous_indices, image_on, ravel
+from airway_mfn.geometry._volume import (
+    Array,
+    Sampler,
+    continuous_indices,
+    image_on,
+    nearest_image_voxels,
+    ravel,
+)
 
 DIAMETERS_MM = (0.5, 2.0)
 _STEP_MM = 0.35
@@ -81,7 +88,9 @@ def twigs_beside_vessels(
         own = number, slice(vessels.steps[number])
         twig = _twig(starts_mm[number], vessels.points_mm[own], vessels.radii_mm[own], rng)
         cells = list(map(tuple, (twig.points_mm // _APART_MM).tolist()))
-        count = _free_points(twig, hu, avoided, [cell not in taken for cell in cells])
+        # Where the scan cuts through the lung, its last slice's vessels seem to go on beyond it.
+        in_scan = nearest_image_voxels(scan, scan.GetSize()[::-1], twig.points_mm)[1]
+        count = _free_points(twig, hu, avoided, in_scan & [cell not in taken for cell in cells])
         if count * _STEP_MM >= _LENGTHS_MM[0]:
             taken.update(cells[:count])
             points, radii, walls = (
@@ -113,11 +122,11 @@ def _twig(
     return Twig(table[:, :3], table[:, 3], table[:, 4], 0.0, is_decoy=False)
 
 
-def _free_points(twig: Twig, hu: Sampler, avoided: KDTree, is_untaken: Sequence[bool]) -> int:
+def _free_points(twig: Twig, hu: Sampler, avoided: KDTree, has_room: Array) -> int:
     """How many of its points come before it would run into a vessel or another airway."""
     is_free = (hu(twig.points_mm) < _LUNG_BELOW_HU) & (avoided.query(twig.points_mm)[0] > 2)
     is_free[: round(3 / _STEP_MM)] = True
-    return int(np.logical_and.accumulate(is_free & np.array(is_untaken)).sum())
+    return int(np.logical_and.accumulate(is_free & has_room).sum())
 
 
 def with_twigs(scan: sitk.Image, twigs: Sequence[Twig]) -> sitk.Image:
