@@ -65,9 +65,11 @@ def test_a_killed_batch_resumes_isolates_failures_and_lists_doubts_first(scans, 
         wait_until(done.exists)
         kill_whole(batch)
     written = done.stat().st_mtime_ns
+    (half_written := tmp_path / "results" / ".airway-mfn-0" / "new").mkdir(parents=True)
     assert main(["batch", str(scans), "-o", str(tmp_path), "--sensitivity", "0.9"]) == 2
     assert main(["batch", str(scans), "-o", str(tmp_path)]) == 1
     assert done.stat().st_mtime_ns == written
+    assert not half_written.parent.exists()
     assert "1 good, 1 needs checking, 1 failed." in capsys.readouterr().out
 
     rows = table(tmp_path)
@@ -103,6 +105,16 @@ def test_a_worker_stays_until_it_dies_or_holds_more_than_a_scan_is_allowed(quick
     second = worker_after(2**31)
     assert worker_after(2**20) is not second
     assert second.poll() is not None
+
+
+def test_what_a_killed_worker_had_unpacked_is_removed(quick):
+    assert _workers.run_command(quick, 2**31, None) == ""
+    (worker,) = _workers._idle
+    unpacked = Path(psutil.Process(worker.process.pid).environ()["TMPDIR"], "patient.dcm")
+    unpacked.touch()
+    worker.process.kill()
+    _workers.dismiss_idle_workers()
+    assert not unpacked.parent.exists()
 
 
 def test_a_crash_a_timeout_and_a_refusal_each_cost_one_scan(quick, scans, tmp_path):

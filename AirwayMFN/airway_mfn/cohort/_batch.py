@@ -20,7 +20,7 @@ from airway_mfn.cohort._record import (
     write_record,
 )
 from airway_mfn.cohort._running import Task, run_locally, run_on_cluster
-from airway_mfn.io._staging import check_writable, locked
+from airway_mfn.io._staging import check_writable, locked, remove_scratch
 from airway_mfn.io.results._damage import is_damaged
 from airway_mfn.io.results._pictures import lacks_pictures
 from airway_mfn.io.results._stored_result import read_document
@@ -69,6 +69,7 @@ def run_batch(
                 f"{f'failed: {failure}' if failure else 'done'}"
             )
         batch.draw_what_is_missing(entries, jobs, scheduler)
+        remove_scratch(folder, folder / "results")
         results = {entry.name: batch.result_of(entry) for entry in entries}
         columns = {entry.name: entry.columns for entry in entries}
         return write_overview(folder, results, batch.failures, columns, tell)

@@ -10,9 +10,10 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from airway_mfn._errors import private
+from airway_mfn.io._plain_paths import plain_folder
 
 # Set for a worker, which then marks what is private in its errors.
 IN_BATCH = "AIRWAY_MFN_IN_BATCH"
@@ -27,13 +28,16 @@ _busy: set["_Worker"] = set()
 class _Worker:
     def __init__(self) -> None:
         self.held_bytes = 0
+        # A killed worker cannot remove a patient's unpacked files, so its parent does.
+        self._clean_up = ExitStack()
+        temporary = self._clean_up.enter_context(plain_folder())
         self.process = subprocess.Popen(
             # -P, or it would import from the current folder.
             [sys.executable, "-P", "-X", "utf8", "-m", "airway_mfn.cli._batch_worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
-            env=os.environ | {IN_BATCH: "1"},
+            env=os.environ | {IN_BATCH: "1", "TMPDIR": str(temporary)},
             encoding="utf-8",
             errors="replace",
         )
@@ -56,7 +60,7 @@ class _Worker:
     def dismiss(self) -> None:
         """Only between commands, when it has nothing to clean up."""
         self.process.kill()
-        with suppress(OSError), self.process:
+        with suppress(OSError), self._clean_up, self.process:
             pass
 
 

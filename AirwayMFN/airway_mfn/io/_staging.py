@@ -70,6 +70,13 @@ def finish_saving(folder: Path) -> None:
             pass
 
 
+def remove_scratch(*folders: Path) -> None:
+    """What killed processes left there, except saves that can be finished. None may still run."""
+    for scratch in [each for folder in folders for each in folder.glob(f"{_PREFIX}*")]:
+        if scratch.is_dir() and not (scratch / _JOURNAL).exists():
+            _discard(scratch)
+
+
 def files_in(folder: Path) -> list[str]:
     return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
 
