@@ -1,5 +1,6 @@
 """Files that earlier releases wrote must keep opening. Never regenerate these fixtures."""
 
+import csv
 import inspect
 import json
 import re
@@ -131,6 +132,18 @@ def assert_opens_whole(folder, tmp_path):
         np.testing.assert_allclose(branch.radii_mm, old["radii_mm"], atol=1e-3)
     result.not_airway(middle(named(result, "LMB"))).save(tmp_path)
     assert airway_mfn.load(tmp_path).tree.length_mm < 0.75 * result.tree.length_mm
+
+
+def test_a_released_batch_goes_on_without_its_scan_and_keeps_its_figures(tmp_path):
+    def row_in(folder):
+        (row,) = csv.DictReader((folder / "cohort.csv").read_text("utf-8").splitlines())
+        return row
+
+    folder = shutil.copytree(FIXTURES / "batch-1", tmp_path / "out")
+    (listed := tmp_path / "list.csv").write_text("name,path\nS1,chest.nii\n")
+    assert main(["batch", str(listed), "-o", str(folder), "--sensitivity", "0.9"]) == 2
+    assert main(["batch", str(listed), "-o", str(folder)]) == 0
+    assert row_in(FIXTURES / "batch-1").items() < row_in(folder).items()
 
 
 def test_a_newer_or_damaged_result_is_refused(tmp_path):
