@@ -44,7 +44,9 @@ def test_no_patient_is_scored_by_a_model_that_saw_it_and_nothing_is_redone(
     assert [sorted(a + b) for a, b in zip(trained, results["folds"], strict=True)] == [
         ["a", "b"]
     ] * 2
-    assert all(scores["td"] > 60 for scores in results["scores"]["thick"]["a"].values())
+    for scores in map(results["scores"]["thick"]["a"].get, CONTENDERS):
+        assert scores["td"] > 60
+        assert 0 <= scores["other_way"] < 25
     assert "<b>" not in (tmp_path / "report.md").read_text("utf-8")
     assert all(np.ptp(Image.open(tmp_path / f"figure-{n}.png")) > 200 for n in (1, 2))
 
@@ -75,7 +77,11 @@ def test_the_table_has_means_deviations_and_the_paired_test():
     keys = ("d_fp", "d_fn", "d_err", "td", "bd", "dice", "extra")
     trials = {
         str(n): Trial(
-            {name: dict.fromkeys(keys, a if name == MFN else b) for name in CONTENDERS}, {}
+            {
+                name: dict.fromkeys(keys, a if name == MFN else b) | {"other_way": 4.0 * n}
+                for name in CONTENDERS
+            },
+            {},
         )
         for n, (a, b) in enumerate(zip(ours, theirs, strict=True))
     }
@@ -83,7 +89,10 @@ def test_the_table_has_means_deviations_and_the_paired_test():
     gain = theirs - ours
     p = 2 * stats.t.sf(gain.mean() / (gain.std(ddof=1) / 3**0.5), 2)
     assert "1.033 ± 0.321" in row
-    assert row.endswith(f"| 0.68 | {p:.2g} |")
+    assert row.endswith(f"| 4.0 | 0.68 | {p:.2g} |")
+    assert "| wrong joins | ratio |" in table(trials)
+    del trials["0"].scores[REGION_GROWING]["other_way"]
+    assert "|  | 0.68 |" in table(trials), "an earlier release's trials have no such score"
 
 
 def test_a_quarter_of_the_dose_doubles_the_noise(folders):

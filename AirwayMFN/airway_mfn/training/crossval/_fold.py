@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 
 from airway_mfn._progress import Progress
 from airway_mfn._settings import Method, TrainingPlan, Variant
+from airway_mfn.evaluation._joins import tree_in
 from airway_mfn.io._archive import read_archive, write_archive
 from airway_mfn.io._model_file import read_model
 from airway_mfn.training._device import training_threads
@@ -51,12 +53,13 @@ class Fold:
                 data = TrainingData([c for i, c in enumerate(cases) if i not in self.held_out])
                 train_model(data, self.plan, self.model_path, device, report, tuned=_BASELINES)
             model = read_model(self.model_path)
+            true_tree = cache(lambda index: tree_in(cases[index].reference.lumen.to_image()))
             for index, variant in self._unscored():
                 case = cases[index]
                 report(f"Scoring {case.name}, {variant}", 0.0)
                 with naming_case(f"{case.name}, {variant}"):
                     scan = variant_of(case, variant, self.plan.seed)
-                    trial = run_trial(scan, case.reference, model, device)
+                    trial = run_trial(scan, case.reference, true_tree(index), model, device)
                 path = self._trial_path(index, variant)
                 write_archive(path, KIND, FORMAT_VERSION, {"scores": trial.scores}, trial.drawing)
 

@@ -23,6 +23,18 @@ _TITLES = {
     "thick": "Averaged to 2.5 mm slices",
     "low-dose": "With the noise of a quarter of the dose",
 }
+_METHOD = """{patients} patients were divided into {folds} folds. Each patient was scored by a model
+that was trained from nothing on the other folds, in one round and without a teacher. Its classifier
+took {plan.steps} steps. Its later stages took {plan.mfn_steps} steps, and the graph learned from
+degraded copies of up to {plan.augmented} scans. Only the extended MFN also uses the shipped join
+network, which was not trained within the folds.
+
+The tables give means over patients. Distances are in millimetres, and the other scores are in
+percent, at a tolerance of 1 mm. Wrong joins are the share of the tips that a tree has in common
+with the reference, but reaches by another way. The ratio is the extended MFN's d_err over that
+row's, and p is from a paired t-test of the two.
+"""
+_PERCENTS = {"td": "TD", "bd": "BD", "dice": "Dice", "extra": "extra", "other_way": "wrong joins"}
 _PAPER = """## The paper's Table 1
 
 Selvan et al. used 32 other scans, other references and another classifier. The data differ, so
@@ -58,9 +70,8 @@ def write_report(
     # Escaped, so that the user's note stays text.
     note = re.sub(r"([^\w\s])", r"\\\1", " ".join(plan.note.split()))
     parts = [
-        f"# Cross-validation\n\n{NOTICE} {note}\n\n{len(cases)} patients in {len(folds)} folds. "
-        "Means over patients; distances in millimetres, the rest in percent at 1 mm tolerance. "
-        "The ratio is the extended MFN's d_err over that row's, and p is from a paired t-test.\n",
+        f"# Cross-validation\n\n{NOTICE} {note}\n",
+        _METHOD.format(patients=len(cases), folds=len(folds), plan=plan),
         *(f"## {_TITLES[variant]}\n\n{table(own)}" for variant, own in trials.items()),
         _PAPER,
         "![Training](figure-1.png)\n\n![Edges and centerlines](figure-2.png)\n",
@@ -73,18 +84,17 @@ def write_report(
 
 def table(trials: Mapping[str, Trial]) -> str:
     def column(contender: str, score: str) -> Array:
-        return np.array([trial.scores[contender][score] for trial in trials.values()])
+        # A run that an earlier release began has trials without wrong joins.
+        return np.array([trial.scores[contender].get(score, np.nan) for trial in trials.values()])
 
-    lines = [
-        "| Method | d_FP | d_FN | d_err | TD | BD | Dice | extra | ratio | p |",
-        "|---" * 10 + "|",
-    ]
+    titles = ("Method", "d_FP", "d_FN", "d_err", *_PERCENTS.values(), "ratio", "p")
+    lines = [f"| {' | '.join(titles)} |", "|---" * len(titles) + "|"]
     ours = column(MFN, "d_err")
     for name in CONTENDERS:
         errors = column(name, "d_err")
         cells = [name, *(f"{column(name, score).mean():.3f}" for score in ("d_fp", "d_fn"))]
         cells.append(f"{errors.mean():.3f} ± {errors.std(ddof=1):.3f}")
-        cells += [f"{column(name, score).mean():.1f}" for score in ("td", "bd", "dice", "extra")]
+        cells += [f"{column(name, score).mean():.1f}".replace("nan", "") for score in _PERCENTS]
         cells.append(f"{ours.mean() / errors.mean():.2f}" if name != MFN and errors.any() else "")
         cells.append(f"{stats.ttest_rel(ours, errors).pvalue:.2g}" if np.ptp(ours - errors) else "")
         lines.append(f"| {' | '.join(cells)} |")

@@ -8,14 +8,14 @@ import SimpleITK as sitk
 from airway_mfn._settings import DEFAULTS, Method, Network, Settings, Wall
 from airway_mfn.anatomy._outcome import resolve
 from airway_mfn.evaluation._comparison import FALSE, MISSED, TOLERANCE_MM, TRUE
-from airway_mfn.evaluation._joins import other_way_percent, tree_in
+from airway_mfn.evaluation._joins import other_way_percent
 from airway_mfn.evaluation._metrics import score_lumen
 from airway_mfn.evaluation._reference import Reference
 from airway_mfn.extraction._model import Model
 from airway_mfn.extraction._pipeline import Pipeline
 from airway_mfn.geometry._volume import Array
 from airway_mfn.training.fits._mfn import label_graph
-from airway_mfn.tree._branches import all_points
+from airway_mfn.tree._branches import Tree, all_points
 
 REGION_GROWING, SMOOTHING, MFN = "Region growing", "Bayesian smoothing", "MFN, extended"
 CONTENDERS = {
@@ -34,9 +34,10 @@ class Trial:
     drawing: dict[str, Array]
 
 
-def run_trial(scan: sitk.Image, reference: Reference, model: Model, device: str) -> Trial:
+def run_trial(
+    scan: sitk.Image, reference: Reference, true_tree: Tree, model: Model, device: str
+) -> Trial:
     pipeline, scores, trees = Pipeline(scan, model, device), {}, {}
-    true_tree = tree_in(reference.lumen.to_image())
     for name, settings in CONTENDERS.items():
         as_labelled = replace(settings, wall=Wall.LABELLED)
         outcome = resolve(pipeline.run(as_labelled), settings.sensitivity)
