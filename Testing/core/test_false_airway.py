@@ -52,7 +52,7 @@ def test_little_is_false_in_a_noisy_chest_with_holes_vessels_and_an_oesophagus()
         scanner=Scanner(noise_hu=60.0),
     )
     result = airway_mfn.extract(chest.scan)
-    assert_false_share_below(0.05, lambda own: share_off(own, chest.truth), result, chest.scan)
+    assert_false_share_below(0.02, lambda own: share_off(own, chest.truth), result, chest.scan)
     assert share_off(courses_of(chest.tree), result.mask) < 0.6, "a stump has nothing false either"
 
 
