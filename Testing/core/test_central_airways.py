@@ -120,7 +120,9 @@ def test_a_blocked_lobe_is_named_by_its_stump_and_warned_of(true_result, lobe):
     assert f"({lobe}) has only a stump" in warning
     assert [branch.key for branch in found.tree.branches if branch.lobe == lobe] == [bronchus.key]
     others = {b.key: b.segment for b in true_result.tree.branches if b.segment and b.lobe != lobe}
-    assert all(others[b.key] == b.segment for b in found.tree.branches if b.key in others)
+    kept = {b.key: b.segment for b in found.tree.branches if b.key in others}
+    assert kept.items() <= others.items()
+    assert set(kept.values()) == set(others.values())
 
 
 def test_a_wrong_header_is_named(small_chest):

@@ -1,15 +1,17 @@
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scipy import ndimage
+from scipy import ndimage, stats
 
 import airway_mfn
 from airway_mfn import InputError
 from airway_mfn.anatomy.lungs.survey._given_lobes import lobes_that_fit
 from airway_mfn.anatomy.lungs.survey._levels import levels_around
+from airway_mfn.api._extraction import extraction_of
 from airway_mfn.cli._main import main
 from airway_mfn.cohort._overview import write_overview
 from airway_mfn.inference._flooding import flooded
@@ -154,27 +156,23 @@ def test_arteries_have_their_simulated_width_whatever_their_bronchus_has():
     assert study.measurements[0]["empty"]["artery_diameter_mm"]
 
 
-def test_the_airway_to_lung_ratio_is_the_geometric_mean_of_19_sites(plugged_adult):
-    def diameters(is_site):
-        return np.array(
-            [(m["diameter_mm"], b.length_mm) for b, m in pairs if is_site(b) and m["diameter_mm"]]
-        ).T
-
-    _, study = plugged_adult
-    pairs = list(zip(study.tree.branches, study.measurements, strict=True))
+def test_the_airway_to_lung_ratio_is_that_of_the_simulated_diameters_and_lungs(plugged_adult):
+    chest, study = plugged_adult
+    true = chest.tree.branches
+    first = {branch.name: branch for branch in true[::-1]}
     paths = ("RB1", "RB4", "RB10", "LB1+2", "LB10")
-    sites = []
-    for name in ("Trachea", "RMB", "LMB", "BronInt", *LOBES, *paths):
-        widths, lengths = diameters(lambda b, name=name: b.name == name)
-        sites.append(widths[-1] if name in paths else np.average(widths, weights=lengths))
+    names = ("Trachea", "RMB", "LMB", "BronInt", *LOBES, *paths)
+    sites = {name: 2 * first[name].radii_mm[0] for name in names}
     for name in paths:
-        widths, _ = diameters(lambda b, name=name: (b.segment, b.segment_generation) == (name, 1))
-        sites.append(np.median(widths))
-    expected = np.prod(sites) ** (1 / 19) / 10 / study.summary["lungs"]["volume_ml"] ** (1 / 3)
-    assert study.summary["airway_to_lung_ratio"] == pytest.approx(expected)
+        sites[f"s{name}"] = np.mean([2 * b.radii_mm[0] for b in true if b.parent == first[name].id])
+    in_lung = chest.lobes(patient_points(chest.scan[::5, ::5, ::5]).reshape(-1, 3)) > 0
+    lung_mm3 = in_lung.sum() * 4.0**3
+    expected = stats.gmean([*sites.values()]) / np.cbrt(lung_mm3)
+    assert study.summary["airway_to_lung_ratio"] == pytest.approx(expected, rel=0.04)
 
     exported = study.summary["airway_to_lung_sites"]
-    assert [site["diameter_mm"] for site in exported.values()] == pytest.approx(sites)
+    found = {name: site["diameter_mm"] for name, site in exported.items()}
+    assert found == pytest.approx(sites, abs=0.5)
     assert study.summary["n_airway_to_lung_ratio"] == 19
 
 
@@ -215,7 +213,25 @@ def test_a_plug_is_listed_with_its_place_and_segment(study, plugged_adult):
     true_mm = np.linalg.norm(branch.points[last] - branch.points[first]) + 2 * branch.radii_mm[0]
     assert plug["length_mm"] == pytest.approx(true_mm, abs=2.5)
     assert plug["segment"] == branch.name
-    assert plug["is_plug"]
+    assert (plug["is_plug"], plug["is_scored"], summary["mucus_score"]) == (True, True, 1)
+
+
+def test_the_mucus_score_counts_each_segment_once_and_leaves_out_the_periphery(small_chest):
+    hu, x = sitk.GetArrayFromImage(small_chest.scan), patient_points(small_chest.scan)[..., 0]
+    # The left chest wall moves in, to a centimetre from the outermost branch.
+    wall_mm = max(branch.points[-1, 0] for branch in small_chest.tree.branches) + 10
+    hu[(x > wall_mm) & (x < 80)] = 30
+    study = airway_mfn.analyze(small_chest.truth, ct=image_like(hu, small_chest.scan), lungs=True)
+    table, twice, once = study._candidates.table, named(study, "RB3"), named(study, "RB4")
+    outermost = max(study.tree.branches, key=lambda branch: branch.points[-1, 0])
+    is_plug = np.zeros(len(table), bool)
+    for rows in (twice._rows[2:5], twice._rows[8:11], once._rows[2:5], outermost._rows[-4:-1]):
+        is_plug[rows] = True
+    table = replace(table, is_open=~is_plug, is_plug=is_plug)
+    summary = extraction_of(replace(study._candidates, table=table), study.provenance).summary
+    scored = [plug["segment"] for plug in summary["mucus_plugs"] if plug["is_scored"]]
+    assert (len(summary["mucus_plugs"]), sorted(scored)) == (4, ["RB3", "RB3", "RB4"])
+    assert summary["mucus_score"] == 2
 
 
 @pytest.mark.parametrize("values", [(1, 2, 3, 4, 5), (3, 4, 5, 1, 2), (12, 13, 14, 10, 11), None])

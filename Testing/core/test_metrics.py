@@ -32,7 +32,7 @@ def test_a_missed_branch_costs_its_share_of_the_skeleton(reference):
     assert scores.td == pytest.approx(100 * 75 / 103, abs=3)
     assert scores.bd == pytest.approx(100 * 2 / 3)
     assert scores.d_fn == pytest.approx(15 * 30 / 103, abs=0.5)
-    assert scores.d_err == pytest.approx((scores.d_fp + scores.d_fn) / 2)
+    assert scores.d_err == pytest.approx(15 * 30 / 103 / 2, abs=0.3)
     assert (scores.precision, scores.extra) == (100, 0)
 
 

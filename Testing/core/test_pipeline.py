@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from scipy import ndimage
 
 from airway_mfn._settings import DEFAULTS, Settings
 from airway_mfn.extraction._pipeline import Pipeline
 from airway_mfn.extraction.classifier import _cells, _classify
 from airway_mfn.extraction.lumen import _finishing
+from airway_mfn.geometry._samplers import scan_sampler
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._volume import Volume
 from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
@@ -31,6 +33,17 @@ def test_a_setting_reruns_its_own_stage_and_the_later_ones(pipeline):
     wider = Settings(blob_gap_mm=3.0)
     assert len(pipeline.nodes(wider).mean) < len(nodes.mean)
     assert pipeline.probability(wider) is probability
+
+
+@pytest.mark.parametrize("network", ["extended", "paper"])
+def test_the_networks_edges_are_those_that_stay_in_the_true_lumen(pipeline, small_chest, network):
+    settings = Settings(network=network)
+    along = pipeline.evidence(settings).graph.points_along_edges(8) / pipeline.zoom(settings)
+    lumen = scan_sampler(sitk.Cast(small_chest.truth, sitk.sitkFloat32), np.asarray)(along) > 0.1
+    # Edges between two nodes of airway, so that the classifier alone cannot tell them apart.
+    is_between = lumen[:, 0] & lumen[:, -1]
+    stays, probability = lumen.all(axis=1), pipeline.edge_probability(settings)
+    assert probability[stays].mean() > 2 * probability[is_between & ~stays].mean()
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])

@@ -1,9 +1,11 @@
 """Scans as users save them."""
 
+import gzip
 import os
 import struct
 import sys
 import tempfile
+import zipfile
 
 import numpy as np
 import pytest
@@ -81,14 +83,24 @@ def test_several_series_are_listed_and_one_can_be_chosen(tmp_path):
         read_volume(tmp_path, "5")
 
 
+def unpacked(path):
+    if path.suffix == ".npz":
+        with zipfile.ZipFile(path) as archive:
+            return b"".join(map(archive.read, archive.namelist()))
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+
 def test_no_dicom_tag_reaches_any_output(small_chest, tmp_path):
     scan, mask = sitk.Image(small_chest.scan), sitk.Image(small_chest.truth)
     for image in (scan, mask):
-        image.SetMetaData("0010|0010", "Doe^Jane")
+        for key in ("0010|0010", "descrip", "ITK_FileNotes"):
+            image.SetMetaData(key, "Doe^Jane")
     result = airway_mfn.analyze(mask, ct=scan)
     result.save(tmp_path)
     result.export(tmp_path, split="segment")
-    assert [path.name for path in tmp_path.iterdir() if b"Doe^Jane" in path.read_bytes()] == []
+    assert [path.name for path in tmp_path.iterdir() if b"Doe^Jane" in unpacked(path)] == []
+    sitk.WriteImage(mask, tmp_path / "control.nii.gz")
+    assert b"Doe^Jane" in unpacked(tmp_path / "control.nii.gz")
 
 
 @pytest.mark.parametrize("suffix", ["nii.gz", "nrrd", "mha"])
