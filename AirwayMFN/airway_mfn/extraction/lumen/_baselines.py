@@ -28,15 +28,11 @@ def validated_branches(evidence: Evidence, max_score: float) -> RootedTree:
     """
     graph, pieces = evidence.graph, evidence.pieces
     is_accepted = (graph.nodes.score <= max_score) | pieces.holds_trachea
-    usable = is_accepted[graph.edges].all(axis=1)
     is_gap = pieces.label[graph.edges[:, 0]] != pieces.label[graph.edges[:, 1]]
     costs = graph.lengths_mm + _UNSEEN_COST * (evidence.unseen_mm + is_gap * graph.lengths_mm)
+    costs[~is_accepted[graph.edges].all(axis=1)] = np.inf
     return tree_from_trachea(
-        graph.nodes.position_mm,
-        graph.nodes.radius_mm,
-        graph.edges[usable],
-        costs[usable],
-        evidence.trachea_mm,
+        graph.nodes.position_mm, graph.nodes.radius_mm, graph.edges, costs, evidence.trachea_mm
     )
 
 
