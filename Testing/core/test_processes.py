@@ -1,7 +1,7 @@
 import multiprocessing
 import os
-import sys
 import time
+from multiprocessing.process import BaseProcess
 
 import pytest
 
@@ -27,16 +27,18 @@ def crash(*_):
 @pytest.mark.parametrize(("task", "message"), [(refuse, "^bad mask$"), (crash, "status 9")])
 def test_a_failure_is_named_and_stops_the_other_tasks(task, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        in_processes([write_for_ever, task], [tmp_path], 2, lambda *_: None)
+        in_processes([write_for_ever, task], [tmp_path], 2, tmp_path, lambda *_: None)
     assert not multiprocessing.active_children()
 
 
-@pytest.mark.xfail(sys.platform == "win32", reason="Windows ends a task before it can clean up")
-def test_an_interruption_leaves_nothing_half_written(tmp_path):
+def test_an_interruption_leaves_nothing_half_written(tmp_path, monkeypatch):
+    # As on Windows, where a task gets no chance to clean up.
+    monkeypatch.setattr(BaseProcess, "terminate", BaseProcess.kill)
+
     def interrupt(*_):
         assert any(tmp_path.iterdir())
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        in_processes([write_for_ever], [tmp_path], 1, interrupt)
+        in_processes([write_for_ever], [tmp_path], 1, tmp_path, interrupt)
     assert not any(tmp_path.iterdir())

@@ -74,7 +74,7 @@ def cross_validate(
     if jobs > 1:
         threads = thread_count() // jobs
         tasks = [partial(fold.run, device, threads) for fold in unfinished]
-        in_processes(tasks, cases, jobs, progress)
+        in_processes(tasks, cases, jobs, folder, progress)
     else:
         for fold in unfinished:
             fold.run(device, thread_count(), cases, progress)

@@ -7,18 +7,23 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
 from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
+from airway_mfn.io._staging import remove_scratch
 
 Task = Callable[[Sequence[Any], Progress], None]
 
 
 def in_processes(
-    tasks: Sequence[Task], items: Sequence[Any], jobs: int, progress: Progress
+    tasks: Sequence[Task], items: Sequence[Any], jobs: int, folder: Path, progress: Progress
 ) -> None:
-    """Each task gets all `items`. A failure or an interruption stops them all, unlike a pool's."""
+    """Each task gets all `items`. A failure or an interruption stops them all, unlike a pool's.
+
+    The tasks write in `folder` and its subfolders.
+    """
     # Forking is unsafe once torch has started its threads.
     context = multiprocessing.get_context("spawn")
     waiting = list(tasks)
@@ -43,6 +48,8 @@ def in_processes(
             other.terminate()
         for other in running.values():
             other.join()
+        # Windows ends a process before it can clean up.
+        remove_scratch(folder, *folder.glob("*/"))
 
 
 def _relay(pipe: Any, process: BaseProcess, progress: Progress) -> bool:
