@@ -95,7 +95,7 @@ def test_a_review_is_recorded_once_every_doubt_is_settled(true_result, tmp_path)
     stump = true_result.with_edit(image_like(edited, true_result.mask))
     assert stump.doubts[0].reason.startswith("An abrupt end")
     assert stump.tree.branches[stump.doubts[0].branch].name == "LMB"
-    with pytest.raises(InputError, match="doubtful places are left"):
+    with pytest.raises(InputError, match="places to review are left"):
         stump.as_reviewed()
     for doubt in stump.doubts:
         stump = stump.accept(doubt.point)

@@ -306,7 +306,9 @@ class Extraction:
 
     def as_reviewed(self) -> "Extraction":
         if self.doubts:
-            raise InputError(f"{len(self.doubts)} doubtful places are left. Settle them first.")
+            raise InputError(
+                f"{len(self.doubts)} places to review are left. Accept or remove them first."
+            )
         return self._corrected(Kind.REVIEWED, np.array(middle_of(self.tree, 0)))
 
     @property
@@ -349,10 +351,10 @@ class Extraction:
 
     def _why_to_keep(self, folder: Path) -> str:
         """The result that is in that folder."""
-        if self._is_anothers(folder):
-            return "was another scan's"
         with suppress(InputError):
-            stored = read_document(folder)["provenance"].get("corrections", [])
+            if not is_of_this_scan(document := read_document(folder), self._candidates):
+                return "was another scan's"
+            stored = document["provenance"].get("corrections", [])
             own = self.provenance["corrections"]
             if stored != own[: len(stored)] and stored not in self._history:
                 return "had corrections, which --corrections-from can replay"

@@ -1,4 +1,7 @@
-"""What `airway_mfn` offers to scripts."""
+"""What `airway_mfn` offers to scripts. Its `__all__` lists these names."""
+
+# mypy: implicit-reexport
+# ruff: noqa: F401
 
 from airway_mfn._errors import InputError
 from airway_mfn._findings import Finding
@@ -20,26 +23,3 @@ from airway_mfn.api._tissues import Tissues
 from airway_mfn.evaluation._metrics import Scores
 from airway_mfn.planning._routes import Route
 from airway_mfn.tree._branches import Branch, Tree
-
-__all__ = [
-    "Airflow",
-    "Branch",
-    "Comparison",
-    "Extraction",
-    "Finding",
-    "InputError",
-    "Route",
-    "Scores",
-    "Tissues",
-    "Tree",
-    "analyze",
-    "compare",
-    "crossval",
-    "demo",
-    "evaluate",
-    "extract",
-    "load",
-    "simulate",
-    "tissues",
-    "train",
-]

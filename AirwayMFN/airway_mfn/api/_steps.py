@@ -18,7 +18,7 @@ _WORDS = {
     Kind.NAME: "the naming of a branch",
     Kind.DRAWN: "a drawn branch",
     Kind.RECONNECTED: "the reconnection of a branch",
-    Kind.ACCEPTED: "the acceptance of a doubtful place",
+    Kind.ACCEPTED: "the acceptance of a place to review",
     Kind.REVIEWED: "the mark of review",
     Kind.ABSENT: "the declaration of absent lobes",
 }
