@@ -12,7 +12,9 @@ import airway_mfn
 from airway_mfn.airflow._airflow import airflow_of
 from airway_mfn.airflow._ducts import Calibre, Duct
 from airway_mfn.airflow._network import Resistors, resistors_of, solved, unseen_beyond
+from airway_mfn.anatomy.findings._limits import STREAKS
 from airway_mfn.anatomy.naming._naming import name_tree
+from airway_mfn.api._extraction import extraction_of
 from airway_mfn.cli._main import main
 from airway_mfn.tree._branches import Branch, Tree, children_of
 from shapes import mask_image, middle, named, tubes
@@ -180,6 +182,37 @@ def test_a_bronchus_is_shut_alike_by_name_and_by_point(true_result):
     assert by_name.resistance_cmh2o_s_per_l > by_name.before.resistance_cmh2o_s_per_l
     (warning,) = true_result.airflow(opened={"LMB": 2}).warnings
     assert warning.startswith("LMB opened to 2 mm changes nothing")
+
+
+def bridged(result, name, looks_plugged=False, streaks=0):
+    own, branch = result._candidates, named(result, name)
+    is_closed = np.isin(np.arange(len(own.table)), branch._rows[3:6])
+    table = replace(own.table, is_open=~is_closed, is_plug=is_closed & looks_plugged)
+    own = replace(own, table=table, quality=replace(own.quality, streaks=streaks))
+    return extraction_of(own, result.provenance), branch
+
+
+@pytest.mark.parametrize(
+    ("name", "looks_plugged", "streaks", "found", "accepted"),
+    [
+        ("RML", True, 0, True, True),
+        ("RML", False, 0, False, True),
+        ("RML", True, 2 * STREAKS, False, True),
+        ("Trachea", True, 0, False, False),
+    ],
+)
+def test_what_counts_as_a_plug_is_shut(true_result, name, looks_plugged, streaks, found, accepted):
+    result, branch = bridged(true_result, name, looks_plugged, streaks)
+    for own, is_shut in ((result, found), (result.accept(branch.points[4]), accepted)):
+        assert (own.airflow().by_lobe["RML"]["flow_share"] == 0) == is_shut
+
+
+def test_accepting_a_span_outdates_a_saved_airflow(true_result, tmp_path):
+    result, branch = bridged(true_result, "RML")
+    result.save(tmp_path)
+    result.save_airflow(result.airflow(), tmp_path)
+    result.accept(branch.points[4]).save(tmp_path)
+    assert [path.parent.name for path in tmp_path.rglob("airflow.json")] == ["earlier-1"]
 
 
 def test_a_lobe_that_is_declared_absent_takes_no_air(true_result):

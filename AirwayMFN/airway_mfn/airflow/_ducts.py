@@ -12,6 +12,8 @@ import numpy as np
 
 from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy.findings._limits import NARROWED_PERCENT
+from airway_mfn.anatomy.findings._of_scan import has_motion
+from airway_mfn.anatomy.lungs.figures._mucus import spans_in
 from airway_mfn.anatomy.measuring._measurements import steady
 from airway_mfn.anatomy.naming._atlas import NAMES
 from airway_mfn.anatomy.naming._posture import subtree_sums
@@ -68,7 +70,7 @@ def ducts_of(outcome: Outcome, shares: Array) -> tuple[list[Duct], Calibre]:
     found = np.array([_median_diameter_mm(branch) for branch in tree.branches])
     calibre = _calibre(found, shares)
     names_below = subtree_sums(tree, np.array([int(b.name in NAMES) for b in tree.branches]))
-    ducts = []
+    ducts, in_plug = [], _in_plugs(outcome)
     for number, branch in enumerate(tree.branches):
         along, model_mm = arc_lengths(branch.points), float(calibre.diameters_mm(shares[number]))
         diameters, flatness = np.full(len(along), model_mm), np.ones(len(along))
@@ -85,9 +87,17 @@ def ducts_of(outcome: Outcome, shares: Array) -> tuple[list[Duct], Calibre]:
             # Where such a branch is longer, forks were missed, and the unseen airways stand in.
             along = along.clip(max=LENGTH_DIAMETERS * model_mm)
         own = slice(np.searchsorted(along, along[-1]) + 1)
-        is_plugged = bool(outcome.table.is_plug[branch._rows[1:]].any())
+        # Nobody lives with a shut trachea, so a span there is a narrowing.
+        is_plugged = branch.parent is not None and bool(in_plug[branch._rows[1:]].any())
         ducts.append(Duct(along[own], diameters[own], flatness[own], is_measured, is_plugged))
     return ducts, calibre
+
+
+def _in_plugs(outcome: Outcome) -> Array:
+    in_plug, moved = np.zeros(len(outcome.table), bool), has_motion(outcome.candidates.quality)
+    for span in spans_in(outcome.tree, outcome.table, outcome._accepted_mm, has_motion=moved):
+        in_plug[np.hstack(span.pieces)] = span.is_plug
+    return in_plug
 
 
 def _median_diameter_mm(branch: Branch) -> float:

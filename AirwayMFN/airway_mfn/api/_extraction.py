@@ -19,7 +19,7 @@ from airway_mfn._settings import QUIET_FLOW_L_PER_S, Level, Split, SurfaceSettin
 from airway_mfn.airflow._airflow import Airflow
 from airway_mfn.anatomy._outcome import Outcome, resolve
 from airway_mfn.anatomy._saved import SavedAnatomy
-from airway_mfn.anatomy.findings._review import Doubt
+from airway_mfn.anatomy.findings._review import Doubt, is_accepted
 from airway_mfn.anatomy.lungs._parts import LOBE_LABELS
 from airway_mfn.anatomy.naming._atlas import checked_lobes
 from airway_mfn.api._airflow import Place, airflow_through
@@ -336,7 +336,15 @@ class Extraction:
     @cached_property
     def _tree_id(self) -> str:
         shown = [[b.name, b.points.round(3).tolist()] for b in self.tree.branches]
-        return hashlib.sha256(json.dumps([shown, len(self._outcome.voxels)]).encode()).hexdigest()
+        # Accepting a span makes it a plug, which changes the airflow, the plan and the reports.
+        accepted = [
+            [branch.id, first]
+            for branch in self.tree.branches
+            for first, last in branch.not_seen_open
+            if is_accepted(branch.points[first : last + 1], self._outcome._accepted_mm)
+        ]
+        facts = [shown, len(self._outcome.voxels), *accepted]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
     def _save(
         self, folder: Path, images: Mapping[str, sitk.Image] | None = None

@@ -1,5 +1,6 @@
 """Plugs, and the mucus score (Dunican et al., J Clin Invest 2018;128:997)."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from airway_mfn.anatomy.findings._review import is_accepted
 from airway_mfn.anatomy.lungs._lungs import Lungs
 from airway_mfn.geometry._polylines import arc_lengths
 from airway_mfn.geometry._volume import Array
-from airway_mfn.tree._branches import Tree
+from airway_mfn.tree._branches import Branch, Tree
 from airway_mfn.tree._points import PointTable, branch_ids
 
 PLUG_COLUMNS = (
@@ -21,10 +22,17 @@ _PERIPHERY_MM = 20.0
 _BANDS = {0: "0", 1: "1 to 2", 3: "3 or more"}
 
 
-def plugs_in(
-    tree: Tree, table: PointTable, lungs: Lungs, accepted_mm: Array, *, has_motion: bool
-) -> list[dict[str, Any]]:
-    """Spans not seen open. One that goes on through a fork is one span, named by its start.
+@dataclass(frozen=True, eq=False)
+class Span:
+    """One that is not seen open. `pieces` are its rows in each branch, from its start on."""
+
+    branch: Branch
+    pieces: list[Array]
+    is_plug: bool
+
+
+def spans_in(tree: Tree, table: PointTable, accepted_mm: Array, *, has_motion: bool) -> list[Span]:
+    """One that goes on through a fork is one span, of the branch in which it starts.
 
     It is a plug if it looks like one in a scan without motion, or if the user has accepted it.
     """
@@ -38,22 +46,36 @@ def plugs_in(
             start_of |= dict.fromkeys(rows.tolist(), start)
             pieces.setdefault(start, []).append(rows)
             branch_of[rows] = np.where(branch_of[rows] < 0, branch.id, branch_of[rows])
+
+    def is_plug(rows: Array) -> bool:
+        looks_so = bool(table.is_plug[rows].any()) and not has_motion
+        return looks_so or is_accepted(table.position_mm[rows], accepted_mm)
+
+    return [
+        Span(tree.branches[branch_of[start]], own, is_plug(np.hstack(own)))
+        for start, own in pieces.items()
+    ]
+
+
+def plugs_in(
+    tree: Tree, table: PointTable, lungs: Lungs, accepted_mm: Array, *, has_motion: bool
+) -> list[dict[str, Any]]:
+    """A row for each span, also for those that are no plug."""
     plugs = []
-    for start, spans in pieces.items():
-        branch, middle = tree.branches[branch_of[start]], spans[0][len(spans[0]) // 2]
+    for span in spans_in(tree, table, accepted_mm, has_motion=has_motion):
+        branch, first = span.branch, span.pieces[0]
         courses = (
-            table.position_mm[np.append(max(table.parent[rows[0]], 0), rows)] for rows in spans
+            table.position_mm[np.append(max(table.parent[rows[0]], 0), rows)]
+            for rows in span.pieces
         )
-        is_plug = table.is_plug[np.hstack(spans)].any() and not has_motion
-        is_plug = bool(is_plug or is_accepted(table.position_mm[np.hstack(spans)], accepted_mm))
-        is_central = _depth_mm(table, lungs, start) > _PERIPHERY_MM
+        is_central = _depth_mm(table, lungs, first[0]) > _PERIPHERY_MM
         values = (
             branch.id,
-            *table.position_mm[middle].tolist(),
+            *table.position_mm[first[len(first) // 2]].tolist(),
             sum(float(arc_lengths(course)[-1]) for course in courses),
             *(branch.lobe, branch.segment, branch.generation, branch.segment_generation),
-            bool(is_plug and branch.segment and is_central),
-            is_plug,
+            bool(span.is_plug and branch.segment and is_central),
+            span.is_plug,
         )
         plugs.append(dict(zip(PLUG_COLUMNS, values, strict=True)))
     return plugs
