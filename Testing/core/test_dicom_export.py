@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pydicom
@@ -14,6 +15,7 @@ from airway_mfn.cli._main import main
 from airway_mfn.io.reading._images import read_volume
 from airway_mfn.io.results._slicer_files import AIRWAY_SEGMENTS, LOBE_SEGMENTS, territory_segments
 from dicom_files import ct_slice, enhanced_ct, write_slices
+from shapes import named
 
 hd = pytest.importorskip("highdicom", reason="needs the extra [dicom]")
 
@@ -104,6 +106,19 @@ def test_the_reports_volumes_are_those_of_the_segments_that_it_names(real):
         count = counts[owners == group.referenced_segment.referenced_segment_numbers[0]].sum()
         (volume,) = group.get_measurements(codes.SCT.Volume)
         assert volume.value == pytest.approx(count * voxel_ml, rel=1e-4)
+
+
+def test_a_bronchus_in_pieces_has_their_mean_diameter_by_length(true_result):
+    from airway_mfn.io.dicom._report import _diameters
+
+    outcome, pieces = true_result._outcome, [named(true_result, n) for n in ("RMB", "BronInt")]
+    branches = [replace(b, name="RMB") if b is pieces[1] else b for b in outcome.tree.branches]
+    naming = replace(outcome.naming, tree=replace(outcome.tree, branches=tuple(branches)))
+    each_mm = [true_result.measurements[piece.id]["diameter_mm"] for piece in pieces]
+    mean_mm = np.average(each_mm, weights=[piece.length_mm for piece in pieces])
+    _, right, _ = _diameters(replace(outcome, naming=naming))
+    assert right.value == pytest.approx(mean_mm, abs=0.01)
+    assert np.abs(each_mm - mean_mm).min() > 0.05
 
 
 @pytest.mark.parametrize(("name", "kind"), [("seg.dcm", "Segmentation"), ("sr.dcm", "EnhancedSR")])

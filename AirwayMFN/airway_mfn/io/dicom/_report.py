@@ -9,9 +9,10 @@ from pydicom.sr.coding import Code
 
 from airway_mfn._notice import NOTICE, VERSION
 from airway_mfn.anatomy._outcome import Outcome
+from airway_mfn.anatomy.measuring._bronchi import named_bronchi
 from airway_mfn.io.dicom._segmentation import concept
 from airway_mfn.io.dicom._source import MAKER, Source, new_series
-from airway_mfn.io.results._result_files import rounded
+from airway_mfn.io.results._result_files import measurements_of, rounded
 from airway_mfn.io.results._slicer_files import AIRWAY_SEGMENTS, LOBE_SEGMENTS, Segment
 
 _SERIES_NUMBER = 9002
@@ -87,12 +88,11 @@ def _measurements(figures: Mapping[str, Any]) -> list[hd.sr.Measurement]:
 
 
 def _diameters(outcome: Outcome) -> list[hd.sr.Measurement]:
-    """Of the longest piece, where side branches divide a bronchus."""
-    diameters = {
-        branch.name: diameter
-        for branch in sorted(outcome.tree.branches, key=lambda branch: branch.length_mm)
-        if (diameter := outcome.measured[branch.id].values["diameter_mm"]) is not None
-    }
+    branches = [
+        {**vars(branch), "length_mm": branch.length_mm, "measurements": measurements_of(own)}
+        for branch, own in zip(outcome.tree.branches, outcome.measured, strict=True)
+    ]
+    diameters = {row["bronchus"]: row["diameter_mm"] for row in named_bronchi(branches)}
     return [
         hd.sr.Measurement(
             codes.SCT.Diameter,
@@ -101,7 +101,7 @@ def _diameters(outcome: Outcome) -> list[hd.sr.Measurement]:
             finding_sites=[hd.sr.FindingSite(site)],
         )
         for name, site in _BRONCHI.items()
-        if name in diameters
+        if diameters.get(name) is not None
     ]
 
 
