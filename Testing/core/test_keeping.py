@@ -13,6 +13,7 @@ import SimpleITK as sitk
 import airway_mfn
 from airway_mfn.cli._main import main
 from airway_mfn.io._staging import staged_folder
+from airway_mfn.io.results._keeping import result_files
 from airway_mfn.io.results._result_files import write_image
 from airway_mfn.io.results._stored_result import is_of_this_scan
 from airway_mfn.simulation._chest import simulate_chest
@@ -56,6 +57,30 @@ def test_an_edited_segmentation_outlives_an_export_and_a_correction(true_result,
     assert "earlier-1" in capsys.readouterr().err
     assert {"airways.stl", "report.html"} <= {p.name for p in (folder / "earlier-1").iterdir()}
     assert not (folder / "airways.stl").exists()
+
+
+@pytest.mark.parametrize("later", [{"cfd/airways.stl": "finer"}, {"tree.json": "another"}])
+def test_a_solution_moves_with_its_case_once_that_changes(later, tmp_path):
+    def put(folder, files):
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+
+    def write(files):
+        with result_files(tmp_path, files.get("tree.json", "tree"), notes := []) as staging:
+            put(staging, files)
+        return notes
+
+    case = {"cfd/airways.stl": "mesh", "cfd/0/U": "flow"}
+    solution = {"cfd/100/U": "solved", "cfd/constant/polyMesh/points": "cells"}
+    write({"tree.json": "tree", "cfd/airways.stl": "never solved"})
+    assert write(case) == []
+    put(tmp_path, solution)
+    assert write(case) == write({"report.html": ""}) == []
+    assert "solution: cfd." in write(later)[-1]
+    for name, text in (case | solution).items():
+        assert (tmp_path / "earlier-1" / name).read_text() == text
+    assert {path.name for path in (tmp_path / "cfd").iterdir()} <= {"airways.stl"}
 
 
 def test_a_route_stays_only_while_the_tree_does(true_result, folder):

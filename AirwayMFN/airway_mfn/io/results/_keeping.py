@@ -16,6 +16,7 @@ from airway_mfn.io._staging import files_in, locked, staged_folder
 from airway_mfn.io.results._lung_files import LUNG_FILES
 
 _RECORD = "written.json"
+_CASE = "cfd"
 _EXPORTS = (
     *("airways.stl", "centerlines.vtk", "report.html", "airways-by-*.seg.nrrd"),
     *("airways-hollow.stl", "cfd/airways.stl", "cfd/outlets.csv"),
@@ -66,10 +67,18 @@ def result_files(
             ]
         kept = next(p for n in itertools.count(1) if not (p := folder / f"earlier-{n}").exists())
         aside |= {name: kept / name for names in reasons.values() for name in names}
+        renewals = [name for name in new if new[name] != known.get(name, {}).get("sha256")]
+        if case := _outdated_case(folder, known, [*aside, *renewals]):
+            aside |= {name: kept / name for name in case}
+            reasons["held work on an earlier mesh or flow, such as a solution"] = [_CASE]
         files = {name: entry for name, entry in known.items() if name not in aside}
         files |= {name: {"sha256": new[name], "tree": tree_id} for name in new}
         record = {"format_version": RESULT_FORMAT, "files": files}
         (staging / _RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
+    # OpenFOAM would take an empty folder for a time step.
+    for path in sorted((folder / _CASE).rglob("*/"), reverse=True) if case else ():
+        with suppress(OSError):
+            path.rmdir()
     notes += [
         f"Moved to {kept}, since it {reason}: {', '.join(names)}."
         for reason, names in reasons.items()
@@ -111,6 +120,14 @@ def _without_leftovers(
 def _outdated(folder: Path, known: dict[str, Any], tree_id: str) -> list[str]:
     names = (p.relative_to(folder).as_posix() for each in _EXPORTS for p in folder.glob(each))
     return sorted(name for name in names if known.get(name, {}).get("tree") != tree_id)
+
+
+def _outdated_case(folder: Path, known: dict[str, Any], changing: Collection[str]) -> list[str]:
+    """All its files, if some of them change and others have been made from them."""
+    if not any(name.startswith(f"{_CASE}/") for name in changing):
+        return []
+    names = [f"{_CASE}/{name}" for name in files_in(folder / _CASE)]
+    return names if f"{_CASE}/airways.stl" in names and set(names) - set(known) else []
 
 
 def _read_record(folder: Path) -> dict[str, Any]:
