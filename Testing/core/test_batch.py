@@ -118,15 +118,15 @@ def test_what_a_killed_worker_had_unpacked_is_removed(quick):
 
 
 def test_a_crash_a_timeout_and_a_refusal_each_cost_one_scan(quick, scans, tmp_path):
-    extract = [["extract", str(scans / "a good.nii"), "-o", str(tmp_path / "out")]]
-    tasks = [Task(extract), Task(extract, minutes=0.002), Task([["extract", "absent", "-o", "x"]])]
+    extract = ["extract", str(scans / "a good.nii"), "-o", str(tmp_path / "out")]
+    tasks = [Task(extract), Task(extract, minutes=0.002), Task(["extract", "absent", "-o", "x"])]
 
     def crash():
         wait_until(lambda: _workers._busy)
         next(iter(_workers._busy)).process.kill()
 
     threading.Thread(target=crash).start()
-    failures = dict(run_locally([*tasks, Task([quick])], 1))
+    failures = dict(run_locally([*tasks, Task(quick)], 1))
     assert "ended unexpectedly" in failures[0]
     assert failures[1] == "it took longer than 0.002 minutes"
     assert str(InputError(failures[2])) == "absent does not exist"

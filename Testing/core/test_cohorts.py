@@ -13,12 +13,18 @@ import pytest
 import SimpleITK as sitk
 from PIL import Image
 
+import airway_mfn
 from airway_mfn import InputError
+from airway_mfn._notice import VERSION
 from airway_mfn.cli._main import main
+from airway_mfn.cli.commands import _extract
 from airway_mfn.cohort import _running
 from airway_mfn.cohort._batch import run_batch
 from airway_mfn.cohort._listing import list_scans, with_lobes
 from airway_mfn.cohort._names import name_from
+from airway_mfn.io._model_file import SHIPPED_MODEL
+from airway_mfn.io.results._keeping import checksum
+from airway_mfn.io.results._stored_result import OtherScanError
 from dicom_files import ct_slice, enhanced_ct, save_dicom, write_slices
 
 RESULT = Path(__file__).parents[1] / "fixtures" / "result-1-corrected"
@@ -204,25 +210,88 @@ def test_clutter_beside_dicom_slices_is_no_change_of_the_scan(batch, tmp_path):
     assert batch(slices.parent) == ["a"]
 
 
-@pytest.mark.parametrize("is_same_patient", [True, False])
-def test_a_scan_that_is_run_again_gets_its_corrections(
-    is_same_patient, batch, tmp_path, monkeypatch
+@pytest.mark.parametrize(
+    ("failure", "replays", "error"),
+    [
+        (None, ["a-1"], ""),
+        (OtherScanError(), ["a-1", None], ""),
+        (InputError("no room"), ["a-1", "a-1"], "no room"),
+    ],
+)
+def test_a_scan_that_is_run_again_gets_its_corrections_unless_they_are_anothers(
+    failure, replays, error, batch, tmp_path, monkeypatch
 ):
-    def extract(arguments, *_):
-        replayed.append(arguments[-1].partition("--corrections-from=")[2])
-        if replayed[-1] and not is_same_patient:
-            return "it is another patient's"
-        shutil.copytree(RESULT, arguments[3])
-        return ""
+    def extract(*_, corrections_from=None, **__):
+        replayed.append(corrections_from and corrections_from.name)
+        if failure and len(replayed) == 1:
+            raise failure
+        return RESULT
+
+    def run(arguments, *_):
+        return "no room" if main([word for word in arguments if word != "--pictures"]) else ""
 
     batch(scans := cohort(tmp_path / "scans", a="1"))
     (scans / "a.nii").write_text("exported again")
     replayed = []
-    monkeypatch.setattr(_running, "run_command", extract)
+    monkeypatch.setattr(airway_mfn, "extract", extract)
+    monkeypatch.setattr(_extract, "save_and_print", shutil.copytree)
+    monkeypatch.setattr(_running, "run_command", run)
+    for expected in (error, ""):
+        batch(scans)
+        assert table(tmp_path)[0]["error"] == expected
+    assert replayed == replays
+
+
+@pytest.mark.parametrize("is_earlier_deleted", [False, True])
+def test_corrections_outlast_an_interruption_while_results_make_way(
+    is_earlier_deleted, batch, tmp_path, monkeypatch
+):
+    def interrupt(text):
+        if "old result" in text:
+            raise KeyboardInterrupt
+
+    batch(scans := cohort(tmp_path / "scans", a="1", b="2"))
+    for scan in scans.iterdir():
+        scan.write_text("exported again")
+    with pytest.raises(KeyboardInterrupt):
+        run_batch(scans, tmp_path / "out", [], {}, jobs=1, scheduler=None, tell=interrupt)
+    if is_earlier_deleted:
+        shutil.rmtree(tmp_path / "out" / "earlier-results")
+    commands = []
+    monkeypatch.setattr(_running, "run_command", lambda own, *_: commands.append(own) or "failed")
     batch(scans)
-    earlier = str(tmp_path / "out" / "earlier-results" / "a-1")
-    assert replayed == ([earlier] if is_same_patient else [earlier, ""])
-    assert table(tmp_path)[0]["error"] == ""
+    replays = [own[-1].startswith("--corrections-from") for own in commands]
+    assert replays == [not is_earlier_deleted, True]
+
+
+@pytest.mark.usefixtures("batch")
+def test_a_mix_of_releases_is_told_until_the_cohort_is_renewed(tmp_path, monkeypatch, capsys):
+    def extract(arguments, *_):
+        if arguments[0] == "extract":
+            path = shutil.copytree(RESULT, Path(arguments[3])) / "tree.json"
+            document = json.loads(path.read_bytes())
+            document["provenance"] |= {"version": VERSION, "model_sha256": checksum(SHIPPED_MODEL)}
+            path.write_text(json.dumps(document))
+            ran.append((path.parent.name, "--corrections-from" in arguments[-1]))
+        return ""
+
+    def is_told_to_be_mixed(*options):
+        assert main(["batch", str(source), "-o", str(tmp_path / "out"), "--jobs=1", *options]) == 0
+        return "1 by release 0.1.0 with model 4c8b3012c1c7" in capsys.readouterr().err
+
+    source, ran = listing(tmp_path, "path\na.nii\n"), []
+    assert not is_told_to_be_mixed()
+    monkeypatch.setattr(_running, "run_command", extract)
+    listing(tmp_path, "path\na.nii\nb.nii\n")
+    assert is_told_to_be_mixed()
+    away = (tmp_path / "a.nii").rename(tmp_path / "away")
+    assert is_told_to_be_mixed("--renew")
+    away.rename(tmp_path / "a.nii")
+    assert not is_told_to_be_mixed("--renew")
+    assert ran == [("b", False), ("a", True)]
+    assert [row["release"] for row in table(tmp_path)] == [VERSION] * 2
+    kept = tmp_path / "out" / "earlier-results" / "a-1" / "tree.json"
+    assert kept.read_bytes() == (RESULT / "tree.json").read_bytes()
 
 
 def test_an_empty_mask_is_run_again_and_a_cut_picture_stops_nothing(batch, tmp_path):
@@ -286,5 +355,5 @@ def test_large_scans_wait_for_memory_and_small_ones_run_together(tmp_path, monke
         header = f"NRRD0004\ntype: {kind}\ndimension: 3\nsizes: {sizes}\nendian: little\n"
         (scan := tmp_path / f"{name}.nrrd").write_text(f"{header}encoding: raw\n\n")
         most.clear()
-        list(_running.run_locally([_running.Task([name], scan)] * 2, 2))
+        list(_running.run_locally([_running.Task(name, scan)] * 2, 2))
         assert max(most) == at_once

@@ -56,7 +56,12 @@ from airway_mfn.io.results._provenance import (
     corrections_in,
     result_provenance,
 )
-from airway_mfn.io.results._stored_result import is_of_this_scan, read_candidates, read_document
+from airway_mfn.io.results._stored_result import (
+    OtherScanError,
+    is_of_this_scan,
+    read_candidates,
+    read_document,
+)
 from airway_mfn.simulation._chest import simulate_chest
 from airway_mfn.simulation._cohort import write_cohort
 from airway_mfn.tree._candidates import Candidates
@@ -129,7 +134,7 @@ def extract(
     provenance |= {"sform": reading.sform} if reading.sform else {}
     del pipeline
     if earlier is not None and not is_of_this_scan(earlier, candidates):
-        raise InputError(
+        raise OtherScanError(
             f"the tree in {private(corrections_from, 'the folder')} lies elsewhere than this "
             "scan's, so it is another patient's or another breath's. Leave out --corrections-from."
         )

@@ -1,6 +1,7 @@
 """Extract every scan of a cohort that has no result yet."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from airway_mfn._errors import InputError, anonymous
+from airway_mfn._notice import VERSION
 from airway_mfn.cohort._listing import Entry, check_names, list_scans, with_lobes
 from airway_mfn.cohort._overview import write_overview
 from airway_mfn.cohort._record import (
@@ -36,11 +38,13 @@ def run_batch(
     jobs: int,
     scheduler: str | None,
     minutes: float | None = None,
+    renew_with: str | None = None,
     tell: Callable[[str], None],
 ) -> list[dict[str, Any]]:
     """`options` go to each `extract`; `identity` is what of them decides the results.
 
-    A result's folder appears whole or not at all, so one that exists is done.
+    A result's folder appears whole or not at all, so one that exists is done. Given `renew_with`,
+    the digest of this run's model, it is done only if that model and this release made it.
     """
     entries = list_scans(source, folder, tell)
     check_names(entries := as_named_before(entries, read_record(folder), folder / "results"))
@@ -59,7 +63,7 @@ def run_batch(
         follow_new_names(entries, earlier, folder)
         record, changed = renewed_record(folder, earlier, source, entries)
         batch = _Batch(folder.absolute(), record | {"settings": identity}, options, minutes, tell)
-        batch.set_aside(entries, changed)
+        batch.set_aside(entries, changed, renew_with)
         waiting = list(filter(batch.has_work_for, entries))
         done = len(entries) - len(waiting)
         tell(f"{len(entries)} scans, {done} of them done already")
@@ -72,7 +76,24 @@ def run_batch(
         remove_scratch(folder, folder / "results")
         results = {entry.name: batch.result_of(entry) for entry in entries}
         columns = {entry.name: entry.columns for entry in entries}
-        return write_overview(folder, results, batch.failures, columns, tell)
+        rows = write_overview(folder, results, batch.failures, columns, tell)
+    _tell_of_a_mix(rows, tell)
+    return rows
+
+
+def _tell_of_a_mix(rows: Sequence[Mapping[str, Any]], tell: Callable[[str], None]) -> None:
+    makers = Counter(
+        f"release {row['release']} with model {(row['model_sha256'] or 'none')[:12]}"
+        for row in rows
+        if not row["error"]
+    )
+    if len(makers) > 1:
+        counts = ", ".join(f"{count} by {maker}" for maker, count in makers.items())
+        tell(
+            f"warning: the results were not all made alike, so do not pool them: {counts}. Add "
+            "--renew to extract the earlier ones again with your corrections, which needs their "
+            "scans."
+        )
 
 
 @dataclass
@@ -89,19 +110,45 @@ class _Batch:
     def result_of(self, entry: Entry) -> Path:
         return self.folder / "results" / entry.folder_name
 
-    def set_aside(self, entries: Sequence[Entry], changed: Sequence[Entry]) -> None:
+    @property
+    def _aside(self) -> Path:
+        return self.folder / "earlier-results"
+
+    def set_aside(
+        self, entries: Sequence[Entry], changed: Sequence[Entry], renew_with: str | None
+    ) -> None:
+        replay = {
+            n: own for n, own in self.record["replay"].items() if (self._aside / own).exists()
+        }
+        self.record["replay"], moves = replay, []
         for entry in entries:
-            result = self.result_of(entry)
-            if result.exists() and (entry in changed or is_damaged(result)):
-                (earlier := self.folder / "earlier-results").mkdir(exist_ok=True)
-                places = (earlier / f"{result.name}-{number}" for number in itertools.count(1))
-                place = result.rename(next(place for place in places if not place.exists()))
+            if why := self._why_again(entry, changed, renew_with):
+                places = (self._aside / f"{entry.folder_name}-{n}" for n in itertools.count(1))
+                moves.append((entry, why, place := next(p for p in places if not p.exists())))
                 with suppress(InputError):
-                    if read_document(place)["provenance"].get("corrections"):
-                        self.record["replay"][entry.folder_name] = place.name
-                why = "its scan has changed" if entry in changed else "its result is damaged"
-                self.tell(f"{entry.name}: {why}. The old result is now in {place}")
+                    if read_document(self.result_of(entry))["provenance"].get("corrections"):
+                        replay[entry.folder_name] = place.name
+        # If this run is killed now, the next must know both the corrections and what has changed.
+        write_record(self.folder, self.record | {"contents": read_record(self.folder)["contents"]})
+        for entry, why, place in moves:
+            self._aside.mkdir(exist_ok=True)
+            self.result_of(entry).rename(place)
+            self.tell(f"{entry.name}: {why}. The old result is now in {place}")
         write_record(self.folder, self.record)
+
+    def _why_again(self, entry: Entry, changed: Sequence[Entry], renew_with: str | None) -> str:
+        if not (result := self.result_of(entry)).exists():
+            return ""
+        if entry in changed:
+            return "its scan has changed"
+        if is_damaged(result):
+            return "its result is damaged"
+        if renew_with and entry.path.exists():
+            with suppress(InputError):
+                made = read_document(result)["provenance"]
+                if (made.get("version"), made.get("model_sha256")) != (VERSION, renew_with):
+                    return "another release or model made its result"
+        return ""
 
     def has_work_for(self, entry: Entry) -> bool:
         """A result that is done takes a new entry in the column `absent` as a correction."""
@@ -141,7 +188,7 @@ class _Batch:
             *[f"--series={entry.series}"] * bool(entry.series),
             *(option for option in self.options if option.startswith("--threads")),
         ]
-        return Task([command], entry.path)
+        return Task(command, entry.path)
 
     def _ends(
         self, tasks: Iterable[Task], jobs: int, scheduler: str | None
@@ -151,7 +198,7 @@ class _Batch:
 
     def _task(self, entry: Entry) -> Task:
         if (result := self.result_of(entry)).exists():
-            return Task([["correct", str(result), "--absent", "none", *entry.absent]])
+            return Task(["correct", str(result), "--absent", "none", *entry.absent])
         command = [
             *(
                 "extract",
@@ -165,11 +212,9 @@ class _Batch:
             *[f"--lobes={entry.lobes}"] * bool(entry.lobes),
             *(f"--absent={lobe}" for lobe in entry.absent),
         ]
-        if not (earlier := self.record["replay"].get(entry.folder_name)):
-            return Task([command], entry.path)
-        # The scan that took its place may be another patient's or another breath's.
-        replaying = f"--corrections-from={self.folder / 'earlier-results' / earlier}"
-        return Task([[*command, replaying], command], entry.path)
+        if earlier := self.record["replay"].get(entry.folder_name):
+            command += ["--only-if-they-fit", f"--corrections-from={self._aside / earlier}"]
+        return Task(command, entry.path)
 
     def _note_as_done(self, entry: Entry) -> None:
         name, record = entry.folder_name, self.record

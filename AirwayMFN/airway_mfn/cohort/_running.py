@@ -21,12 +21,9 @@ _SCAN_COPIES = 2
 
 @dataclass(frozen=True)
 class Task:
-    """Each command runs only if those before it failed, and for at most so many `minutes`.
+    """A command that may run for so many `minutes`. `scan` tells how much memory it needs."""
 
-    `scan` tells how much memory they need.
-    """
-
-    commands: Sequence[Sequence[str]]
+    command: Sequence[str]
     scan: Path | None = None
     minutes: float | None = None
 
@@ -35,13 +32,9 @@ class Task:
 
 
 def run_task(task: Task, allowed_bytes: int = 0, stopped: threading.Event | None = None) -> str:
-    failure, allowed_bytes = "it was cancelled", allowed_bytes or task.needed_bytes()
-    for arguments in task.commands:
-        if stopped and stopped.is_set():
-            break
-        if not (failure := run_command(arguments, allowed_bytes, task.minutes)):
-            break
-    return failure
+    if stopped and stopped.is_set():
+        return "it was cancelled"
+    return run_command(task.command, allowed_bytes or task.needed_bytes(), task.minutes)
 
 
 def free_memory() -> int:

@@ -25,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--jobs", type=int, metavar="N", help="most scans at once (default: one per core, up to 8)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
     add("--timeout", type=float, metavar="MINUTES", help="give up a scan that takes longer")
+    add("--renew", action="store_true", help="extract again what another release or model made")
     add_lungs(parser, "DIR", "a folder of lobe masks, named as their scans")
     add_extraction_settings(parser)
 
@@ -71,6 +72,7 @@ def run(options: Namespace) -> int:
         jobs=jobs,
         scheduler=options.scheduler,
         minutes=options.timeout,
+        renew_with=model_digest(model) if options.renew else None,
         tell=tell,
     )
     counts = Counter(row["verdict"] for row in rows)

@@ -17,6 +17,7 @@ from airway_mfn.cli._points import add_frame, points_in
 from airway_mfn.io._staging import check_writable
 from airway_mfn.io.reading._values import read_ct
 from airway_mfn.io.results._pictures import write_pictures
+from airway_mfn.io.results._stored_result import OtherScanError
 
 PURPOSE = "extract the tree from a scan"
 
@@ -45,6 +46,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     # For a batch, whose pages show the CT.
     add("--pictures", action="store_true", help=SUPPRESS)
+    # For a batch, in which the scan that took another's place may be another patient's.
+    add("--only-if-they-fit", action="store_true", help=SUPPRESS)
     add_frame(parser)
     add_series(parser)
     add_lungs(parser)
@@ -57,12 +60,12 @@ def run(options: Namespace) -> None:
     progress = ProgressLines()
     # Kept only for the pictures. Otherwise the scan is freed before the result is written.
     read = cache(partial(read_ct, options.scan, options.series))
-    result = airway_mfn.extract(
+    extract = partial(
+        airway_mfn.extract,
         read if options.pictures else options.scan,
         **settings_in(options),
         series=options.series,
         trachea=options.trachea and points_in(options.trachea, options)[0],
-        corrections_from=options.corrections_from,
         lungs=options.lungs,
         lobes=options.lobes,
         absent=options.absent,
@@ -71,6 +74,12 @@ def run(options: Namespace) -> None:
         threads=options.threads,
         progress=progress,
     )
+    try:
+        result = extract(corrections_from=options.corrections_from)
+    except OtherScanError:
+        if not options.only_if_they_fit:
+            raise
+        result = extract()
     progress("Writing the result", 0.0)
     save_and_print(result, options.output)
     if options.pictures:

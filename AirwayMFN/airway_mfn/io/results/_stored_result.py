@@ -21,6 +21,10 @@ from airway_mfn.tree._corrections import targets_when_built_in
 _SAME_AIRWAY_MM = 2.0
 
 
+class OtherScanError(InputError):
+    """A stored result is sound, but not of the scan at hand."""
+
+
 def read_document(folder: Path) -> dict[str, Any]:
     """`tree.json`, once its version and its choices are known to be sound."""
     finish_saving(folder)
