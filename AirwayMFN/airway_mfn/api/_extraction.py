@@ -83,6 +83,8 @@ class Extraction:
     _history: tuple[list[Any], ...] = field(default=(), repr=False)
     # As it was stored. Its names hold wherever the tree and the user's word are the same again.
     _saved: Outcome | None = field(default=None, repr=False)
+    # The sensitivity and the outcome before the last step, so that undo need not work them out.
+    _before: tuple[float, Outcome] | None = field(default=None, repr=False)
 
     @cached_property
     def mask(self) -> sitk.Image:
@@ -323,6 +325,13 @@ class Extraction:
         provenance, earlier = without_last_step(self.provenance, self._corrections)
         if any(target == BUILT_IN for _, target in self._corrections[len(earlier) :]):
             raise InputError(f"{self.last_step} cannot be undone without candidates.npz")
+        if self._before:
+            sensitivity, outcome = self._before
+            is_same = sensitivity == sensitivity_in(provenance) and [*outcome.corrections] == [
+                *earlier
+            ]
+            if is_same and outcome.stored is self._candidates:
+                return self._followed_by(_extraction_with(outcome, provenance))
         return self._followed_by(_resolved(self._candidates, provenance, earlier))
 
     @property
@@ -389,7 +398,8 @@ class Extraction:
         if (saved := self._saved) and later._outcome.is_named_like(saved):
             later = _extraction_with(later._outcome.as_saved(saved.anatomy), later.provenance)
         history = (*self._history, self.provenance["corrections"])
-        return replace(later, _history=history, _saved=self._saved)
+        before = sensitivity_in(self.provenance), self._outcome
+        return replace(later, _history=history, _saved=self._saved, _before=before)
 
     def _renamed(self, branch: int, name: str) -> "Extraction":
         sensitivity = sensitivity_in(self.provenance)

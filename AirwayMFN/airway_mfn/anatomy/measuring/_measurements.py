@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from airway_mfn.geometry._polylines import along_polyline, angle_deg, arc_lengths, quantile
+from airway_mfn.geometry._polylines import angle_deg, arc_lengths, quantile
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Branch, Tree, sections
 
@@ -107,7 +107,10 @@ def measure_branch(branch: Branch, tree: Tree, kin: Kin, scale: Scale) -> Measur
         found |= _wall(table[:, 3], middle[0], scale)
         is_trachea = branch.parent is None and scale.may_have_larynx
         own = _below_larynx(along, table) if is_trachea else slice(None)
-        found |= _shape(along[own], table[own, 0], _open_beyond(branch, tree, kin), scale)
+        if len(along[own]) < _LEAST_SECTIONS_FOR_SHAPE:
+            found |= dict.fromkeys(("taper_percent_per_mm", *_NARROWEST), _TOO_SHORT)
+        else:
+            found |= _shape(along[own], table[own, 0], _open_beyond(branch, tree, kin), scale)
     if branch.not_seen_open:
         found |= dict.fromkeys(_NARROWEST, "not seen open")
     return Measured.of({name: found[name] for name in BRANCH_MEASURES})
@@ -168,8 +171,6 @@ def _open_beyond(branch: Branch, tree: Tree, kin: Kin) -> tuple[float, float]:
 def _shape(
     along: Array, diameters: Array, beyond_mm: tuple[float, float], scale: Scale
 ) -> dict[str, float | str]:
-    if len(along) < _LEAST_SECTIONS_FOR_SHAPE:
-        return dict.fromkeys(("taper_percent_per_mm", *_NARROWEST), _TOO_SHORT)
     diameters, offsets = steady(diameters), along - along.mean()
     # Against the lumen on both sides, so that mere taper is no stenosis.
     around = np.minimum(
@@ -208,4 +209,5 @@ def _course(branch: Branch, tree: Tree) -> dict[str, float | str]:
 
 
 def _first_chord(points: Array, length_mm: float) -> Array:
-    return along_polyline(points, arc_lengths(points), np.array([length_mm]))[0] - points[0]
+    along = arc_lengths(points)
+    return np.array([np.interp(length_mm, along, axis) for axis in points.T]) - points[0]
