@@ -26,8 +26,8 @@ from airway_mfn.io._model_migration import MODEL_CUES, migrated
 
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "default.npz"
 _KIND = "model"
-_FORMAT_VERSION = 6
-_EARLIER_RELEASED_VERSIONS = (3,)
+_FORMAT_VERSION = 7
+_EARLIER_RELEASED_VERSIONS = (3, 6)
 
 
 def model_digest(path: Path) -> str:

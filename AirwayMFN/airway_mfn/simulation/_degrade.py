@@ -7,6 +7,7 @@ import SimpleITK as sitk
 from scipy import fft, ndimage
 
 from airway_mfn.geometry._volume import Array, image_on
+from airway_mfn.simulation._motion import with_motion
 
 _KERNEL_SIGMA_MM = 0.7
 _NOISE_GRAIN_MM = 0.4
@@ -18,12 +19,14 @@ class Degradation:
     """`sharpness` runs from -1 (a soft kernel) through 0 (unchanged) to 1 and more (sharp).
 
     Noise that `is_streaky` is as filtered back projection leaves it. Other noise is a smooth grain.
+    The lowest slices move by `drift_mm` while they are scanned, and the highest not at all.
     """
 
     slice_mm: float | None = None
     sharpness: float = 0.0
     noise_hu: float = 0.0
     is_streaky: bool = False
+    drift_mm: float = 0.0
 
 
 def random_degradation(rng: np.random.Generator) -> Degradation:
@@ -38,6 +41,9 @@ def random_degradation(rng: np.random.Generator) -> Degradation:
 
 def degrade(hu: Array, spacing_mm: float, how: Degradation, rng: np.random.Generator) -> Array:
     """Rescan `hu` (z, y, x) and interpolate the new slices back onto its grid."""
+    if how.drift_mm:
+        drifts_mm = how.drift_mm * np.linspace(1.5, -0.5, len(hu)).clip(0, 1)
+        hu = with_motion(hu, spacing_mm, drifts_mm, rng)
     if how.slice_mm is None:
         return _reconstruct(hu, spacing_mm, how, rng)
     average, interpolate = _slice_matrices(len(hu), how.slice_mm / spacing_mm, rng.random())

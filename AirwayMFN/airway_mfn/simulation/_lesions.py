@@ -44,34 +44,34 @@ def with_random_lesion(block: Labelled, rng: np.random.Generator) -> Labelled:
 def with_opacity(block: Labelled, rng: np.random.Generator) -> Labelled:
     """Ground glass, or consolidation around open airways."""
     density = min(rng.uniform(0.1, 1.1) ** 2 + 0.08, 1.0)
-    extent = np.clip(_blotches(block.hu.shape, 14.0, rng) + rng.uniform(0, 2), 0, 1)
+    extent = np.clip(blotches(block.hu.shape, 14.0, rng) + rng.uniform(0, 2), 0, 1)
     return _filled(block, density, extent)
 
 
 def with_consolidation(block: Labelled, rng: np.random.Generator) -> Labelled:
     """Solid tissue all around open airways, as in a collapsed lobe or a mass."""
-    return _filled(block, 1.0, np.clip(_blotches(block.hu.shape, 14.0, rng) + 2.5, 0, 1))
+    return _filled(block, 1.0, np.clip(blotches(block.hu.shape, 14.0, rng) + 2.5, 0, 1))
 
 
 def with_mottling(block: Labelled, rng: np.random.Generator) -> Labelled:
     """Faint ground glass all through the lung, uneven from one acinus to the next."""
-    extent = np.clip(1 + 0.6 * _blotches(block.hu.shape, 2.0, rng), 0, 2)
+    extent = np.clip(1 + 0.6 * blotches(block.hu.shape, 2.0, rng), 0, 2)
     is_clear = ndimage.maximum_filter(block.lumen, 3) < 0.3
     return _filled(block, rng.uniform(0.08, 0.2), extent * (_lung(block) & is_clear))
 
 
 def _filled(block: Labelled, density: float, extent: Array) -> Labelled:
-    filled = density * _blurred(extent * (block.lumen < 0.3))
+    filled = density * as_scanned(extent * (block.lumen < 0.3))
     level = np.minimum(ndimage.uniform_filter(block.hu, 2), _TISSUE_HU)
     return replace(block, hu=block.hu + filled * (_TISSUE_HU - level))
 
 
 def with_emphysema(block: Labelled, rng: np.random.Generator) -> Labelled:
     """Pockets of air without walls, right up to the airways' own."""
-    pockets = _blotches(block.hu.shape, rng.uniform(2.5, 9.0), rng) > rng.uniform(-0.5, 1.0)
+    pockets = blotches(block.hu.shape, rng.uniform(2.5, 9.0), rng) > rng.uniform(-0.5, 1.0)
     level = ndimage.uniform_filter(block.hu, 3)
     pockets &= (level < -700) & ~ndimage.binary_dilation(block.lumen > 0.3, iterations=2)
-    return replace(block, hu=block.hu + _blurred(pockets) * (_AIR_HU + 10 - level))
+    return replace(block, hu=block.hu + as_scanned(pockets) * (_AIR_HU + 10 - level))
 
 
 def with_cyst(block: Labelled, rng: np.random.Generator) -> Labelled:
@@ -108,7 +108,7 @@ def with_plug(block: Labelled, radius_mm: float, slit_mm: float = 0.0) -> Labell
     lumen = ndimage.binary_dilation(block.lumen > 0.5, iterations=2)
     away_mm = np.abs(TRAINING_SPACING_MM * np.arange(lumen.shape[1]) - middle[0, 1])[:, None]
     still_open = np.clip((slit_mm / 2 - away_mm) / TRAINING_SPACING_MM + 0.5, 0, 1) * block.lumen
-    filled = _blurred(_spheres(block, middle, np.array([radius_mm])) * lumen * (1 - still_open))
+    filled = as_scanned(_spheres(block, middle, np.array([radius_mm])) * lumen * (1 - still_open))
     level = np.minimum(ndimage.uniform_filter(block.hu, 2), _TISSUE_HU)
     return replace(block, hu=block.hu + filled * (_TISSUE_HU - level))
 
@@ -126,7 +126,7 @@ def with_stenosis(block: Labelled, rng: np.random.Generator) -> Labelled:
         deepest * rng.uniform(0.4, 1.2) * np.exp(-((away / (deepest + rng.uniform(3, 9))) ** 4))
     )
     still_open = np.clip(depth + 1 - growth - 0.5 * (growth > 0.5), 0, 1).astype(np.float32)
-    filled = _blurred(1 - still_open)
+    filled = as_scanned(1 - still_open)
     return Labelled(
         block.hu + filled * (_TISSUE_HU - np.minimum(block.hu, _TISSUE_HU)),
         block.lumen * still_open,
@@ -146,7 +146,7 @@ def with_breathing_tube(block: Labelled, rng: np.random.Generator) -> Labelled:
     away_mm = TRAINING_SPACING_MM * np.linalg.norm(np.cross(places, along), axis=-1)
     inner, thickness = rng.uniform(2.8, 4.5), rng.uniform(1.1, 2.0)
     shell = np.clip((thickness / 2 - np.abs(away_mm - inner - thickness / 2)) / 0.7 + 0.5, 0, 1)
-    plastic = _blurred(shell * block.lumen)
+    plastic = as_scanned(shell * block.lumen)
     return replace(block, hu=block.hu + plastic * np.float32(rng.uniform(1000, 1700)))
 
 
@@ -169,7 +169,7 @@ def with_fluid_level(block: Labelled, rng: np.random.Generator) -> Labelled:
     still_open = np.clip(level - np.arange(block.hu.shape[1]) + 0.5, 0, 1).astype(np.float32)[
         :, None
     ]
-    filled = _blurred((1 - still_open) * ndimage.binary_dilation(block.lumen > 0.3))
+    filled = as_scanned((1 - still_open) * ndimage.binary_dilation(block.lumen > 0.3))
     hu = block.hu + filled * (_TISSUE_HU - np.minimum(block.hu, _TISSUE_HU))
     return Labelled(hu, block.lumen * still_open, block.centerline * still_open)
 
@@ -204,7 +204,7 @@ def with_branch(block: Labelled, rng: np.random.Generator) -> Labelled:
 def _with_cavity(hu: Array, outer: Array, inner: Array) -> Array:
     """Wall and air replace the local mean, so that the scan's own noise stays."""
     level = ndimage.uniform_filter(hu, 3)
-    wall, air = _blurred(np.maximum(outer - inner, 0)), _blurred(inner)
+    wall, air = as_scanned(np.maximum(outer - inner, 0)), as_scanned(inner)
     return hu + wall * (_TISSUE_HU - 200 - level) + air * (_AIR_HU - level)
 
 
@@ -217,11 +217,11 @@ def _spheres(block: Labelled, points_mm: Array, radii_mm: Array) -> Array:
     return draw_spheres(grid, points_mm, radii_mm).dense().values
 
 
-def _blurred(share: Array) -> Array:
+def as_scanned(share: Array) -> Array:
     return ndimage.gaussian_filter(share.astype(np.float32), _POINT_SPREAD_VOXELS, truncate=2)
 
 
-def _blotches(shape: tuple[int, ...], size_mm: float, rng: np.random.Generator) -> Array:
+def blotches(shape: tuple[int, ...], size_mm: float, rng: np.random.Generator) -> Array:
     """A smooth random field of unit variance, whose features are about `size_mm` across."""
     noise = rng.standard_normal(shape, np.float32)
     width = max(round(size_mm / TRAINING_SPACING_MM), 2)

@@ -78,7 +78,7 @@ def train_rounds(
             # A classifier from nothing can label no scan until its first round is over.
             own = data if data.start else replace(data, unlabelled={})
             report = partial(_in_round, progress, number, count)
-            train_model(own, plan, earlier, device, report, tuned=())
+            train_model(own, plan, earlier, device, report, tuned=(), only_teaches=True)
         data = replace(data, start=earlier)
     last = replace(plan, steps=0) if graph_round else plan
     train_model(data, last, path, device, partial(_in_round, progress, count, count))
@@ -103,8 +103,12 @@ def train_model(
     progress: Progress,
     *,
     tuned: Sequence[Method] = tuple(Method),
+    only_teaches: bool = False,
 ) -> None:
-    """Methods that are not `tuned` keep the threshold that tuning would start from."""
+    """Methods that are not `tuned` keep the threshold that tuning would start from.
+
+    A model that `only_teaches` the next round draws no lumen, and keeps its start's CRF.
+    """
     cases, seed = data.cases, plan.seed
     origins = {name: _digest(scan) for name, scan in data.unlabelled.items()}
     start_digest = None if data.start is None else model_digest(data.start)
@@ -144,9 +148,12 @@ def train_model(
             progress=progress,
         )
         model, records = _with_graph_stages(classifier, scans, plan, tuned, checkpoint, progress)
-    wall, crf_losses = fit_wall(
-        cases, classifier, steps=plan.mfn_steps, seed=seed, device=device, progress=progress
-    )
+    if start is not None and only_teaches:
+        wall = start.wall
+    else:
+        wall, records["crf_loss_by_widths"] = fit_wall(
+            cases, classifier, steps=plan.mfn_steps, seed=seed, device=device, progress=progress
+        )
     provenance = {
         "version": VERSION,
         "notice": NOTICE,
@@ -156,7 +163,6 @@ def train_model(
         "started_from": start and {"sha256": start_digest, "cases": _unnamed_cases(start)},
         "torch": torch.__version__,
         "device": device.partition(":")[0],
-        "crf_loss_by_widths": crf_losses,
         **records,
     }
     write_model(path, replace(model, provenance=provenance, wall=wall))

@@ -8,6 +8,7 @@ import numpy as np
 
 from airway_mfn.extraction.graph._candidate_graph import CandidateGraph
 from airway_mfn.extraction.graph._context import EDGE_CONTEXT, NODE_CONTEXT, alignment_cue
+from airway_mfn.extraction.graph._path_cues import PATH_CUES
 from airway_mfn.extraction.graph._pieces import Pieces, width_mismatch
 from airway_mfn.geometry._polylines import fan_of_rays
 from airway_mfn.geometry._sparse import SparseVolume
@@ -25,6 +26,7 @@ EDGE_CUES = (
     *("ends' alignment", "radius ratio", "on one track", "joins pieces", "width mismatch"),
     "lesser piece's width",
     *EDGE_CONTEXT,
+    *PATH_CUES,
 )
 
 _WALL_OFFSETS_MM = np.array([0.2, 0.7, 1.3])

@@ -9,6 +9,8 @@ from airway_mfn.extraction.chest._chest import Chest
 from airway_mfn.extraction.graph._candidate_graph import CandidateGraph, candidate_graph
 from airway_mfn.extraction.graph._context import context_cues
 from airway_mfn.extraction.graph._cues import edge_cues, node_cues
+from airway_mfn.extraction.graph._path_cues import path_cues
+from airway_mfn.extraction.graph._paths import Paths, paths_between_pieces
 from airway_mfn.extraction.graph._pieces import Pieces, find_pieces, long_edges
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._volume import Array, Sampler, Volume, box_corners
@@ -22,8 +24,8 @@ _DIRECTIONS = np.concatenate([np.eye(3), -np.eye(3), box_corners(-np.ones(3), np
 class Evidence:
     """`lung_share` is how much of each node's surroundings is aerated lung, from 0 to 1.
 
-    For each edge, `seen` is the probability at points along it, and `is_long` says that it is
-    no nearest-neighbour edge.
+    For each edge, `seen` is the probability at points along its path, and `is_long` says that it
+    is no nearest-neighbour edge.
     """
 
     probability: SparseVolume
@@ -32,6 +34,7 @@ class Evidence:
     pieces: Pieces
     lung_share: Array
     node_cues: Array
+    paths: Paths
     edge_cues: Array
     seen: Array
     densest_hu: Array
@@ -63,8 +66,6 @@ def gather_evidence(
     pieces = find_pieces(near, probability, trachea_mm)
     graph = replace(near, edges=np.concatenate([near.edges, long_edges(near, pieces)]))
     share = lung_share(chest, hu, probability, nodes.position_mm, nodes.radius_mm)
-    along = graph.points_along_edges(8)
-    seen, hu_along = probability.sample(along), hu.sample(along)
     of_nodes = node_cues(graph, pieces, hu, probability, share)
     node_context, edge_context = context_cues(graph, pieces, of_nodes[:, 0])
     return Evidence(
@@ -74,9 +75,7 @@ def gather_evidence(
         pieces,
         share,
         np.hstack([of_nodes, node_context]),
-        np.hstack([edge_cues(graph, pieces, hu_along, seen), edge_context]),
-        seen,
-        densest_hu=hu_along.max(axis=1),
+        *_along_edges(graph, pieces, edge_context, probability.sample, hu.sample),
         is_long=np.arange(len(graph.edges)) >= len(near.edges),
         tissue_hu=chest.calibration.tissue_hu,
     )
@@ -84,18 +83,30 @@ def gather_evidence(
 
 def with_edges(evidence: Evidence, edges: Array, hu: Sampler) -> Evidence:
     more, pieces = replace(evidence.graph, edges=edges), evidence.pieces
-    along = more.points_along_edges(8)
-    seen, hu_along = evidence.probability.sample(along), hu(along)
     context = context_cues(more, pieces, evidence.node_cues[:, 0])[1]
-    cues = np.hstack([edge_cues(more, pieces, hu_along, seen), context])
+    paths, cues, seen, densest = _along_edges(
+        more, pieces, context, evidence.probability.sample, hu
+    )
     return replace(
         evidence,
         graph=replace(more, edges=np.concatenate([evidence.graph.edges, edges])),
+        paths=evidence.paths.extended(paths, len(evidence.graph.edges)),
         edge_cues=np.concatenate([evidence.edge_cues, cues]),
         seen=np.concatenate([evidence.seen, seen]),
-        densest_hu=np.append(evidence.densest_hu, hu_along.max(axis=1)),
+        densest_hu=np.append(evidence.densest_hu, densest),
         is_long=np.append(evidence.is_long, np.ones(len(edges), bool)),
     )
+
+
+def _along_edges(
+    graph: CandidateGraph, pieces: Pieces, context: Array, probability: Sampler, hu: Sampler
+) -> tuple[Paths, Array, Array, Array]:
+    """The edges' paths, their cues, the probability along them, and their greatest density."""
+    paths = paths_between_pieces(graph, pieces, probability)
+    along = paths.along(graph)
+    seen, density = probability(along), hu(along)
+    cues = edge_cues(graph, pieces, density, seen), context, path_cues(graph, paths, hu)
+    return paths, np.hstack(cues), seen, density.max(axis=1)
 
 
 def lung_share(

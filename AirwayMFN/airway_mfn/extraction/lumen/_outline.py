@@ -8,6 +8,7 @@ from airway_mfn._settings import Drawing, Method, Settings
 from airway_mfn.extraction.graph._assemble import has_any_edge, prize_collecting_tree, span_graph
 from airway_mfn.extraction.graph._evidence import Evidence
 from airway_mfn.extraction.graph._offers import Hanging
+from airway_mfn.extraction.graph._paths import following_paths
 from airway_mfn.extraction.lumen._baselines import grow_region, validated_branches
 from airway_mfn.extraction.lumen._drawing import WALL_PROBABILITY, boundary_at, draw_refined
 from airway_mfn.geometry._sparse import SparseVolume
@@ -51,6 +52,7 @@ def believed_outline(hanging: Hanging, settings: Settings) -> tuple[PointTable, 
     points = NodeTree(
         spanning.without(doubted), nodes.position_mm, nodes.radius_mm, belief, is_prunable=True
     )
+    points = following_paths(points, evidence.graph, evidence.paths)
     tree, lumen = _drawn(evidence, points, doubted, settings)
     return with_whole_stubs(tree), lumen
 
@@ -62,6 +64,7 @@ def _prize_collecting_outline(
     spanning = span_graph(evidence, edge_probability)
     kept = prize_collecting_tree(evidence, spanning, edge_probability, belief - threshold)
     points = NodeTree(kept, nodes.position_mm, nodes.radius_mm, belief)
+    points = following_paths(points, evidence.graph, evidence.paths)
     return _drawn(evidence, points, belief < threshold, settings)
 
 

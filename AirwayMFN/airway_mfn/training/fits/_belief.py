@@ -16,7 +16,6 @@ from airway_mfn._progress import Progress
 from airway_mfn.extraction.graph._assemble import span_graph
 from airway_mfn.extraction.graph._belief import (
     BELIEF_CUES,
-    anatomy_terms,
     belief_cues,
     noise_level,
     ordered_parents,
@@ -34,7 +33,8 @@ _DECAY = 1e-4
 _EVIDENCE_DECAY = 1e-2
 # What the teacher doubts is left out, and is more often false than true, so the false nodes that
 # remain stand in for it. Most is left out of a clear scan, which shows the faintest twigs.
-_NOISE_LEVELS, _FALSE_WEIGHTS = (0.0, 0.6), (2.5, 1.3)
+_NOISE_LEVELS = (0.0, 0.6)
+_FALSE_WEIGHTS = (2.5, 1.3)
 # A false node also weighs by the length of centerline that it would add, within these bounds.
 _STEP_MM = (2.0, 12.0)
 
@@ -78,14 +78,13 @@ def fit_belief(
         above = ordered_parents(tree)
         parents.append(np.where(above < 0, -1, above + count))
         count += len(above)
-        offsets = anatomy_terms(labelled.evidence, tree).astype(np.float32)
-        labels = offsets, labelled.airway[tree.order], _weights(labelled, tree)[tree.order]
+        labels = labelled.airway[tree.order], _weights(labelled, tree)[tree.order]
         rows.append(
             np.column_stack([belief_cues(labelled.evidence, tree, edge_probability), *labels])
         )
     forest = Forest(np.concatenate(parents))
     table = torch.from_numpy(np.concatenate(rows)[forest.order])
-    cues, (for_link, for_own, airway, weight) = table[:, :-4], table[:, -4:].unbind(1)
+    cues, (airway, weight) = table[:, :-2], table[:, -2:].unbind(1)
 
     start = random_perceptron(len(BELIEF_CUES), _UNITS, 2, np.random.default_rng(seed))
     start.output[-1, 0] = 3.0
@@ -95,7 +94,7 @@ def fit_belief(
         progress("Training belief propagation", step / steps)
         link, own = judge(cues).unbind(1)
         # The floors bound what a wrong label can cost; the references have many.
-        belief = 0.002 + 0.996 * forest.log_beliefs(link + for_link, own + for_own).exp()
+        belief = 0.002 + 0.996 * forest.log_beliefs(link, own).exp()
         loss = functional.binary_cross_entropy(belief, airway, weight)
         loss = (
             loss

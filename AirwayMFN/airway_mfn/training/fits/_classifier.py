@@ -22,6 +22,8 @@ from airway_mfn.training.labels._patches import Batch, patch_source, random_batc
 _STAGE = "classifier"
 _WARM_UP_STEPS = 50
 _FINE_TUNING_RATE = 0.5
+# A classifier that was taught twigs has more to lose. At the rate above, a short run forgets it.
+_TAUGHT_RATE = 0.15
 _STEPS_PER_CHECKPOINT = 100
 # (patches, side). Small patches hold more airway per voxel; large ones teach the context.
 _SMALL_BATCH = (8, 32)
@@ -43,7 +45,7 @@ def fit_classifier(
     weights = trainable(first.weights, device)
     looks_closer = first.looks_closer or (steps > 0 and any(len(case.twigs) for case in cases))
     network = replace(first, weights=weights, looks_closer=looks_closer)
-    rate = 1.0 if start is None else _FINE_TUNING_RATE
+    rate = 1.0 if start is None else _TAUGHT_RATE if start.looks_closer else _FINE_TUNING_RATE
     optimiser = Optimiser(weights)
     state = {name: weight.data for name, weight in weights.items()}
     state |= {**optimiser.state, "step": torch.tensor(0)}

@@ -66,7 +66,7 @@ def label_graph(evidence: Evidence, reference: Reference) -> LabelledGraph:
     lumen = KDTree(reference.lumen.to_points(true_voxels(reference.lumen.values)))
     graph, position = evidence.graph, evidence.graph.nodes.position_mm
     inside = _within(lumen, position, _INSIDE_MM)
-    outside_share = 1 - _within(lumen, graph.points_along_edges(8), 0.7).mean(axis=1)
+    outside_share = 1 - _within(lumen, evidence.paths.along(graph), 0.7).mean(axis=1)
     costs = graph.lengths_mm * (1 + _OUTSIDE_COST * outside_share)
     costs[~inside[graph.edges].all(axis=1)] = np.inf
     targets = np.zeros((2, len(graph.edges)), bool)

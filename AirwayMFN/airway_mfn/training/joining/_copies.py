@@ -17,19 +17,17 @@ from airway_mfn.geometry._polylines import arc_lengths
 from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.simulation._capsules import tube_shares
 from airway_mfn.simulation._degrade import Degradation, degrade
-from airway_mfn.simulation._motion import with_motion
 from airway_mfn.training._checkpoint import Checkpoint
 from airway_mfn.training.labels._augmentation import kept_probability
 from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_mm, lineage
 
-# Each with the greatest drift of its lungs, in millimetres.
 _SCANNERS = {
-    "clear": (Degradation(), 0),
-    "noisy": (Degradation(sharpness=0.8, noise_hu=60.0, is_streaky=True), 0),
-    "low-dose": (Degradation(noise_hu=45.0), 0),
-    "thick": (Degradation(slice_mm=2.5, noise_hu=10.0), 0),
-    "thicker": (Degradation(slice_mm=3.5, noise_hu=8.0), 0),
-    "moving": (Degradation(slice_mm=1.5, noise_hu=10.0), 7),
+    "clear": Degradation(),
+    "noisy": Degradation(sharpness=0.8, noise_hu=60.0, is_streaky=True),
+    "low-dose": Degradation(noise_hu=45.0),
+    "thick": Degradation(slice_mm=2.5, noise_hu=10.0),
+    "thicker": Degradation(slice_mm=3.5, noise_hu=8.0),
+    "moving": Degradation(slice_mm=1.5, noise_hu=10.0, drift_mm=7.0),
 }
 PLUGGED_RADII_MM = (0.95, 5.5)
 _MOST_PLUGS, _PLUG_MM = 26, (2.0, 18.0)
@@ -49,12 +47,10 @@ class Copy:
 def copies_of(clear: Pipeline, tree: Tree, number: int, checkpoint: Checkpoint) -> Iterator[Copy]:
     """`tree` is the clear scan's, and `number` tells that scan from the others."""
     chest, clean, trachea = clear.chest(DEFAULTS), clear.hu(DEFAULTS), clear.trachea(DEFAULTS)
-    for kind, (name, (scanner, drift_mm)) in enumerate(_SCANNERS.items()):
+    for kind, (name, scanner) in enumerate(_SCANNERS.items()):
         rng, hu = np.random.default_rng([number, kind]), clean.with_values(clean.values.copy())
         plugs_mm = np.concatenate([np.zeros((0, 3)), *_draw_plugs(hu, tree, rng)])
-        drifts = np.linspace(1.5 * drift_mm, -drift_mm / 2, len(hu.values)).clip(0, drift_mm)
-        moved = with_motion(hu.values, hu.spacing_mm, drifts, rng)
-        hu = hu.with_values(degrade(moved, hu.spacing_mm, scanner, rng))
+        hu = hu.with_values(degrade(hu.values, hu.spacing_mm, scanner, rng))
         normalised(hu, Calibration(), chest.longest_air_column)
         network, device = clear.model.classifier, clear.device
         classify = partial(classify_voxels, chest, hu, network, device, silent)

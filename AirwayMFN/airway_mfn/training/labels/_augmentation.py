@@ -47,6 +47,7 @@ _COPIES = {
     "thickest": _Copy(Degradation(slice_mm=5.0, noise_hu=8.0)),
     "sharp": _Copy(Degradation(sharpness=0.8, noise_hu=70.0, is_streaky=True)),
     "mottled": _Copy(Degradation(slice_mm=1.5, noise_hu=20.0, is_streaky=True), is_mottled=True),
+    "moving": _Copy(Degradation(noise_hu=15.0, drift_mm=7.0)),
 }
 
 

@@ -19,6 +19,7 @@ from airway_mfn.simulation._lesions import (
     with_opacity,
     with_plug,
 )
+from airway_mfn.training.labels._lookalikes import with_bulla
 from airway_mfn.tree.tracing._mask_tree import depths_mm
 
 Box = tuple[slice, ...]
@@ -29,6 +30,7 @@ _LESIONS = (
     *[with_leak] * 10,
     *[with_emphysema] * 4,
     *[with_cyst] * 2,
+    *[with_bulla] * 3,
     *[with_opacity] * 2,
     *[with_consolidation] * 4,
 )

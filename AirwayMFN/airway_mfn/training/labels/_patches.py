@@ -26,6 +26,7 @@ from airway_mfn.geometry._volume import (
 from airway_mfn.simulation._degrade import degrade, random_degradation
 from airway_mfn.simulation._lesions import Labelled, with_random_lesion
 from airway_mfn.training.labels._cases import THICK_MM, Case
+from airway_mfn.training.labels._lookalikes import with_random_lookalike
 
 _CENTERLINE_WEIGHT = 12.0
 # Patches centred on: centerlines, twigs beyond them, lumen (so mostly large airways), any air, air
@@ -33,14 +34,21 @@ _CENTERLINE_WEIGHT = 12.0
 _CENTRE_SHARES = (0.27, 0.44, 0.1, 0.09, 0.05, 0.05)
 _LUMEN = 2
 # Past these a twig cannot be seen, and asking for it would teach the network to guess.
-_TWIG_SLICE_MM, _TWIG_NOISE_HU = 3.0, 80.0
+_TWIG_SLICE_MM = 3.0
+_TWIG_NOISE_HU = 80.0
+_TWIG_DRIFT_MM = 3.0
+# Breathing and the heartbeat put dark streaks beside vessels, which look like airways.
+_DRIFTS_MM = (1.5, 9.0)
+_MOTION_CHANCE = 0.2
 _FLIP_CHANCES = (0.5, 0.25, 0.5)
 _ROTATION_SD = np.radians(17)
 # Millimetres of the scan in one of the patch: for the working grid, and for the finer look at tips.
-_SCALES, _FINE_SCALES = (0.85, 1.25), (0.62, 0.85)
+_SCALES = (0.85, 1.25)
+_FINE_SCALES = (0.62, 0.85)
 _FINE_CHANCE = 0.5
 # Breathing out flattens the large airways from front to back.
-_FLATTENINGS, _FLATTENING_CHANCE = (1.3, 2.6), 0.25
+_FLATTENINGS = (1.3, 2.6)
+_FLATTENING_CHANCE = 0.25
 _LYING_ASKEW_CHANCE = 0.2
 
 
@@ -122,14 +130,20 @@ def _random_patch(
     how = random_degradation(rng)
     if max(source.scan.GetSpacing()) > THICK_MM:
         how = replace(how, slice_mm=None)
+    if rng.random() < _MOTION_CHANCE:
+        how = replace(how, drift_mm=rng.uniform(*_DRIFTS_MM))
     twigs, axes = _twigs_in(source.twigs, corners_mm, size)
-    if (how.slice_mm or 0) > _TWIG_SLICE_MM or how.noise_hu > _TWIG_NOISE_HU:
+    if how.drift_mm > _TWIG_DRIFT_MM:
+        # A moving airway is smeared, and its image next to the label is no mistake.
+        smeared = ndimage.maximum_filter(((twigs > 0) | (lumen > 0.3)).numpy(), (1, 5, 5))
+        unsure = torch.maximum(unsure, torch.from_numpy(smeared) & (lumen < 0.3))
+    elif (how.slice_mm or 0) > _TWIG_SLICE_MM or how.noise_hu > _TWIG_NOISE_HU:
         unsure = torch.maximum(unsure, (twigs > 0) & (lumen < 0.3))
     else:
         lumen, centerline = torch.maximum(lumen, twigs), torch.maximum(centerline, axes)
         unsure = unsure * (1 - axes)
     block = Labelled(np.maximum(hu, AIR_HU), lumen.numpy(), centerline.numpy())
-    block = with_random_lesion(block, rng)
+    block = with_random_lookalike(with_random_lesion(block, rng), rng)
     hu = degrade(
         block.hu, float(np.linalg.norm(corners_mm[1] - corners_mm[0])) / (size - 1), how, rng
     )
