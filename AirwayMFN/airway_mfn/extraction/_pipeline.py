@@ -12,6 +12,7 @@ from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress, silent
 from airway_mfn._settings import DEFAULTS, Method, Network, Settings
 from airway_mfn.anatomy.measuring._breathing_tube import without_tube
+from airway_mfn.anatomy.measuring._filled_ends import with_filled_ends
 from airway_mfn.anatomy.measuring._obstructions import with_obstructions
 from airway_mfn.anatomy.measuring._quality import quality_of
 from airway_mfn.extraction._model import Model
@@ -157,6 +158,7 @@ class Pipeline:
             partial(faint_voxels, probability, rough, table),
             partial(backdrop_of, hu, table.position_mm),
         )
+        table = settled_in(with_filled_ends(table, hu.sample), scan)
         read = partial(
             read_band, scan=scan, calibration=chest.calibration, hu=hu, probability=probability
         )

@@ -83,7 +83,7 @@ OF_TREE = by_key(
             "resolved_airway_count",
             "Airways that the scan resolves",
             COUNT,
-            "The number of branches, not counting twigs too narrow to measure",
+            "The number of branches, leaving out twigs with under 10 mm of measured lumen",
             percent(21),
         ),
         Figure(

@@ -15,9 +15,10 @@ from airway_mfn.inference._perceptron import Perceptron
 
 LONGEST_PLUG_MM = 26.0
 NO_PLUG = -12.0
-_STEPS, _RAYS = 24, 12
+_STEPS = 24
+_RAYS = 12
 # Partial volume leaves even a narrow plug on thick slices denser than this.
-_SOLID_HU = -350.0
+SOLID_HU = -350.0
 # Above the second the network sees no difference, so that it cannot learn a drawn plug's texture.
 _WINDOW_HU = (-1000.0, -80.0)
 _BESIDE_SOLID_MM = 1.5
@@ -55,9 +56,9 @@ def plug_cues(bridges: Bridges, hu: Sampler) -> tuple[Array, Array]:
     shares = (np.arange(_STEPS) + 0.5) / _STEPS
     profile = hu(start[:, None] + shares[:, None] * step[:, None])
     length = np.linalg.norm(step, axis=1)
-    is_solid = (profile.max(axis=1) > _SOLID_HU) & (length < LONGEST_PLUG_MM)
+    is_solid = (profile.max(axis=1) > SOLID_HU) & (length < LONGEST_PLUG_MM)
     own, profile, length = bridges[is_solid], profile[is_solid], length[is_solid].clip(0.5)
-    solid, heading = profile > _SOLID_HU, unit(step[is_solid])
+    solid, heading = profile > SOLID_HU, unit(step[is_solid])
     first, last = solid.argmax(axis=1), _STEPS - solid[:, ::-1].argmax(axis=1)
     low, high, margin = first / _STEPS, last / _STEPS, _BESIDE_SOLID_MM / length
     within = (low + share * (high - low) for share in (0.2, 0.5, 0.8))
@@ -76,6 +77,11 @@ def plug_cues(bridges: Bridges, hu: Sampler) -> tuple[Array, Array]:
     return is_solid, np.column_stack(cues).astype(np.float32)
 
 
+def in_window(hu: Array) -> Array:
+    """From -1 for air to 1 for anything solid."""
+    return np.interp(hu, _WINDOW_HU, (-1, 1))
+
+
 def _sections(bridges: Bridges, stations: Array, hu: Sampler) -> list[Array]:
     """Cross-sections at these shares of the way, told in ways that no turn about it changes."""
     start, step = bridges.ends_mm[:, 0], np.diff(bridges.ends_mm, axis=1)[:, 0]
@@ -83,7 +89,7 @@ def _sections(bridges: Bridges, stations: Array, hu: Sampler) -> list[Array]:
     reach = (bridges.radii_mm.mean(axis=1)[:, None] * _RINGS[:, 0] + _RINGS[:, 1])[:, None]
 
     def seen(points_mm: Array) -> Array:
-        return np.interp(hu(points_mm), _WINDOW_HU, (-1, 1))
+        return in_window(hu(points_mm))
 
     # (bridges, stations, rays, rings)
     rings = np.stack([seen(along_rays(own, rays, reach)) for own in centres.swapaxes(0, 1)], 1)

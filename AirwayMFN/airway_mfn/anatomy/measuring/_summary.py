@@ -9,8 +9,9 @@ import numpy as np
 from airway_mfn.anatomy.measuring._bronchi import by_level
 from airway_mfn.anatomy.measuring._measurements import Measured
 from airway_mfn.anatomy.naming._atlas import LOBES
-from airway_mfn.tree._branches import Tree
+from airway_mfn.tree._branches import Tree, sections
 from airway_mfn.tree._candidates import Quality
+from airway_mfn.tree._points import POINT_SPACING_MM
 
 GROUP_MEANS = ("diameter_mm", "wall_thickness_mm", "wall_area_percent")
 COUNTS = tuple(f"n_{name}" for name in GROUP_MEANS)
@@ -19,6 +20,8 @@ PATHS = ("RB1", "RB4", "RB10", "LB1+2", "LB10")
 # How many generations they follow, from the segmental bronchus on.
 _PATH_GENERATIONS = 4
 
+# Shorter twigs come and go with noise, the kernel or a shift of the voxels.
+_RESOLVED_MM = 10.0
 _PI10_PERIMETERS_MM = (6.0, 30.0)
 _PI10_LEAST_BRANCHES = 8
 
@@ -53,7 +56,7 @@ def summarise(
     generations = range(max(branch.generation for branch in tree.branches) + 1)
     return {
         "airway_count": len(tree.branches),
-        "resolved_airway_count": _resolved_count(tree, measured),
+        "resolved_airway_count": _resolved_count(tree),
         "length_mm": sum(lengths),
         "volume_ml": volume_ml,
         "pi10_mm": pi10,
@@ -129,17 +132,18 @@ def path_rows(summary: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def _resolved_count(tree: Tree, measured: Sequence[Measured]) -> int:
-    """The branches of the tree that is left without the twigs that have no diameter.
+def _resolved_count(tree: Tree) -> int:
+    """The branches that are left without the twigs whose lumen was measured for too short a way.
 
     Where such a twig left a bronchus, that is one branch again, so faint twigs change nothing.
     """
-    stays = [own.values["diameter_mm"] is not None for own in measured]
-    children = [0] * len(stays)
+    reach_mm, sides = [0.0] * len(tree.branches), [0] * len(tree.branches)
     for branch in tree.branches[:0:-1]:
-        children[branch.parent or 0] += stays[branch.id]
-        stays[branch.parent or 0] |= stays[branch.id]
-    return 1 + sum(count for count in children if count > 1)
+        measured = np.count_nonzero(np.isfinite(sections(branch)[1:, 0]))
+        own_mm, parent = POINT_SPACING_MM * measured + reach_mm[branch.id], branch.parent or 0
+        reach_mm[parent] = max(reach_mm[parent], own_mm)
+        sides[parent] += bool(own_mm >= _RESOLVED_MM)
+    return 1 + sum(count for count in sides if count > 1)
 
 
 def _pi10_mm(measured: Sequence[Measured]) -> tuple[float | None, int]:

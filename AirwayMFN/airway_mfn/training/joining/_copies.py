@@ -101,8 +101,14 @@ def fill(hu: Volume, branch: Branch, children: list[Branch], rng: np.random.Gene
     shares *= np.clip(
         (max(reach_mm, branch.radii_mm[middle] + 1) - away) / hu.spacing_mm + 0.5, 0, 1
     )
-    shares = ndimage.gaussian_filter(shares, rng.uniform(*_BLUR_MM) / hu.spacing_mm)
-    mucus_hu, level = rng.uniform(*_MUCUS_HU), ndimage.gaussian_filter(block.values, 0.6)
-    block.values[:] += shares * (mucus_hu - np.minimum(level, mucus_hu))
+    shares = with_mucus(block, shares, rng)
     points = np.concatenate([points for points, _ in tubes])
     return points[block.with_values(shares).sample(points) > 0.5]
+
+
+def with_mucus(block: Volume, shares: Array, rng: np.random.Generator) -> Array:
+    """In place, keeping the scan's noise. Returns each voxel's share as the scanner blurs it."""
+    shares = ndimage.gaussian_filter(shares, rng.uniform(*_BLUR_MM) / block.spacing_mm)
+    mucus_hu, level = rng.uniform(*_MUCUS_HU), ndimage.gaussian_filter(block.values, 0.6)
+    block.values[:] += shares * (mucus_hu - np.minimum(level, mucus_hu))
+    return shares

@@ -52,10 +52,15 @@ def write_networks(path: Path, networks: Mapping[str, Perceptron]) -> None:
 
 
 def fit_plugs(copies: Sequence[Examples], members: int = _MEMBERS) -> Perceptron:
-    kinds = [
-        torch.from_numpy(np.concatenate([own.plug_cues[own.is_plug == label] for own in copies]))
-        for label in (1, 0)
-    ]
+    kinds = ([own.plug_cues[own.is_plug == label] for own in copies] for label in (1, 0))
+    return fit_two_kinds(*kinds, members=members)
+
+
+def fit_two_kinds(
+    plugs: Sequence[Array], others: Sequence[Array], *, members: int = _MEMBERS
+) -> Perceptron:
+    """The log odds of a plug, from blocks of rows of cues."""
+    kinds = [torch.from_numpy(np.concatenate(own)) for own in (plugs, others)]
     # Plugs are drawn more often than they occur among the offers, and this takes that back.
     drawn_odds = np.log(_PLUGS_A_BATCH[0] / _PLUGS_A_BATCH[1] * len(kinds[1]) / len(kinds[0]))
     labels = torch.repeat_interleave(torch.tensor([1.0, 0.0]), torch.tensor(_PLUGS_A_BATCH))
