@@ -14,6 +14,7 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/${MODULE_NAME}.png
   Resources/UI/${MODULE_NAME}.ui
   airway_mfn/models/default.npz
+  airway_mfn/models/ends.npz
   airway_mfn/models/joins.npz
   airway_mfn/models/lobes.npz
   airway_mfn/py.typed

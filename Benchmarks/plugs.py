@@ -2,25 +2,19 @@
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 import airway_mfn
 from airway_mfn.geometry._polylines import arc_lengths
-from airway_mfn.geometry._volume import Array, image_on
+from airway_mfn.geometry._volume import Array
 from airway_mfn.io.reading._images import read_volume
-from airway_mfn.simulation._capsules import tube_shares
+from airway_mfn.simulation._small_plugs import SCORED_RADII_MM, with_filled_bronchi, with_mucus_in
 from airway_mfn.tree._branches import Branch, Tree, children_of, lineage, nearest_point
 from copies import FOUND_MM, parser_for_unseen, thin_scans
 from held_out import print_head, print_row
 
-TISSUE_HU = 30
-PLUGS, PLUG_MM, PLUGGED_RADII_MM, PLUGS_APART_MM = 15, (3, 15), (1.25, 3.0), 20
-
-
-def filled(scan: sitk.Image, shares: Array) -> sitk.Image:
-    hu = sitk.GetArrayFromImage(scan)
-    return image_on(scan, (hu + shares * (TISSUE_HU - np.minimum(hu, TISSUE_HU))).astype(np.int16))
+PLUGS, PLUG_MM, PLUGS_APART_MM = 15, (3, 15), 20
+CORD_MM = 8
 
 
 def chosen_plugs(tree: Tree, rng: np.random.Generator) -> list[tuple[Branch, slice]]:
@@ -29,7 +23,7 @@ def chosen_plugs(tree: Tree, rng: np.random.Generator) -> list[tuple[Branch, sli
     children = children_of(tree)
     for branch in (tree.branches[number] for number in rng.permutation(len(tree.branches))):
         length, along = rng.uniform(*PLUG_MM), arc_lengths(branch.points)
-        is_sized = PLUGGED_RADII_MM[0] < np.median(branch.radii_mm) < PLUGGED_RADII_MM[1]
+        is_sized = SCORED_RADII_MM[0] < np.median(branch.radii_mm) < SCORED_RADII_MM[1]
         is_free = not any(
             other in lineage(tree, branch.id)
             or branch in lineage(tree, other.id)
@@ -42,21 +36,25 @@ def chosen_plugs(tree: Tree, rng: np.random.Generator) -> list[tuple[Branch, sli
     return plugs[:PLUGS]
 
 
-def with_plugs(scan: sitk.Image, plugs: list[tuple[Branch, slice]]) -> sitk.Image:
-    tubes = [(branch.points[part], branch.radii_mm[part] + 0.4) for branch, part in plugs]
-    spacing = np.array(scan.GetSpacing())
-    shares = tube_shares(tubes, scan.GetSize()[::-1], np.array(scan.GetOrigin()), spacing)
-    return filled(scan, ndimage.gaussian_filter(shares, 0.45 / spacing[::-1], truncate=2))
+def spans_in(result: airway_mfn.Extraction) -> tuple[Array, Array]:
+    """Their places, and whether each is marked, taken for a plug and scored."""
+    spans = result.summary["mucus_plugs"]
+    places = np.reshape([[span[f"{axis}_mm"] for axis in "xyz"] for span in spans], (-1, 3))
+    return places, np.reshape([[True, own["is_plug"], own["is_scored"]] for own in spans], (-1, 3))
+
+
+def filled_outcomes(after: airway_mfn.Extraction, starts_mm: Array) -> list[int]:
+    places, kinds = spans_in(after)
+    is_own = np.linalg.norm(starts_mm[:, None] - places, axis=2) < CORD_MM
+    return [*(is_own @ kinds > 0).sum(axis=0).tolist(), int(kinds[~is_own.any(axis=0), 2].sum())]
 
 
 def outcomes(after: airway_mfn.Extraction, plugs: list[tuple[Branch, slice]]) -> list[int]:
     """How many far ends are reached by way of their near one; and how many plugs are marked,
     taken for plugs and scored. Last come the plugs that were scored elsewhere.
     """
-    spans, tree, rows = after.summary["mucus_plugs"], after.tree, []
-    places = np.reshape([[span[f"{axis}_mm"] for axis in "xyz"] for span in spans], (-1, 3))
-    kinds = np.reshape([[True, span["is_plug"], span["is_scored"]] for span in spans], (-1, 3))
-    is_drawn = np.zeros(len(spans), bool)
+    (places, kinds), tree, rows = spans_in(after), after.tree, []
+    is_drawn = np.zeros(len(places), bool)
     for branch, part in plugs:
         far, _, clearance = nearest_point(tree, branch.points[-1])
         way = np.concatenate([own.points for own in lineage(tree, far)])
@@ -74,8 +72,12 @@ def main() -> None:
         tree = airway_mfn.extract(scan, model=options.model).tree
         for seed in range(2):
             plugs = chosen_plugs(tree, np.random.default_rng(seed))
-            found = airway_mfn.extract(with_plugs(scan, plugs), lungs=True, model=options.model)
+            plugged = with_mucus_in(scan, [(b.points[own], b.radii_mm[own]) for b, own in plugs])
+            found = airway_mfn.extract(plugged, lungs=True, model=options.model)
             print_row([path.stem, len(plugs), *outcomes(found, plugs)])
+        filled, starts_mm = with_filled_bronchi(scan, tree, np.random.default_rng(0))
+        found = airway_mfn.extract(filled, lungs=True, model=options.model)
+        print_row(["Filled to their ends", len(starts_mm), "", *filled_outcomes(found, starts_mm)])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Belief propagation at work in the pipeline."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,13 +11,16 @@ from scipy.special import expit
 import airway_mfn
 from airway_mfn._progress import silent
 from airway_mfn.extraction.graph._assemble import span_graph
-from airway_mfn.extraction.graph._belief import anatomy_terms, belief_cues, node_beliefs
+from airway_mfn.extraction.graph._belief import BELIEF_CUES, belief_cues, node_beliefs
+from airway_mfn.geometry._polylines import unit
 from airway_mfn.inference._belief_propagation import nested_beliefs
 from airway_mfn.training.fits._belief import Forest, fit_belief
 from airway_mfn.training.fits._mfn import LabelledGraph
+from airway_mfn.tree._branches import children_of
 from shapes import (
     as_stored,
     assert_keeps_the_contract,
+    distance_to_segment,
     evidence_of,
     image_like,
     named,
@@ -59,33 +61,24 @@ def spanned(evidence):
     return evidence, span_graph(evidence, edges), edges
 
 
-@pytest.mark.parametrize(("radius", "doubted"), [(1.0, True), (2.5, False)])
-def test_twigs_are_not_believed_through_a_central_wall_but_a_bronchus_is(radius, doubted):
-    shapes = [((0, 0, 20), (0, 0, -20), 6.0), ((13, 0, 0), (30, 0, 0), radius)]
-    evidence = evidence_of(tubes(shapes, (-14, -14, -28), (40, 14, 28)), (0, 0, 15))
-    # The bronchus leads on to lung, as one behind a plug does.
-    far = evidence.graph.nodes.position_mm[:, 0] > 22
-    evidence.graph.nodes.mean[far, 3] = 1.0
-    evidence, tree, _ = spanned(
-        replace(evidence, densest_hu=np.where(evidence.seen.min(axis=1) < 0.1, 0, -1000))
-    )
-    assert far[tree.order].any()
-    assert (anatomy_terms(evidence, tree)[:, 0].min() < -3) == doubted
-
-
-@pytest.mark.parametrize(("way_in_mm", "doubted"), [(1.0, True), (4.0, False)])
-def test_wide_air_without_a_wall_is_doubted_behind_a_twig_but_not_behind_a_bronchus(
-    way_in_mm, doubted
-):
-    shapes = [((0, 0, 30), (0, 0, 15), 5.0), ((0, 0, 15), (0, 0, -5), way_in_mm)]
-    shapes.append(((0, 0, -10), (0, 0, -30), 6.0))
-    evidence = evidence_of(tubes(shapes, (-14, -14, -42), (14, 14, 40)), (0, 0, 25))
-    # No ray meets a wall.
-    evidence.node_cues[:, 3:5] = -1, -2
-    evidence, tree, _ = spanned(evidence)
-    beyond = (evidence.graph.nodes.position_mm[:, 2] < -12)[tree.order]
-    assert beyond.any()
-    assert (anatomy_terms(evidence, tree)[beyond, 1] < -3).tolist() == [doubted] * beyond.sum()
+def test_neither_a_bulla_at_a_tip_nor_gas_beside_the_trachea_is_airway(small_chest, small_result):
+    scan, hu = small_chest.scan, sitk.GetArrayFromImage(small_chest.scan)
+    points = np.moveaxis(np.indices(hu.shape)[::-1], 0, -1) * 0.8 + scan.GetOrigin()
+    tree, trachea = small_result.tree, small_result.tree.branches[0]
+    tips = [b for b, below in zip(tree.branches, children_of(tree), strict=True) if not below]
+    drawn = []
+    for tip in sorted(tips, key=lambda branch: -branch.belief)[::4][:6]:
+        centre = tip.points[-1] + 4 * unit(tip.points[-1] - tip.points[-4])
+        ball = (np.linalg.norm(points - centre, axis=-1) < 4.5) & (hu < -300)
+        hu[ball] = -1000
+        drawn.append(ball)
+    aside = trachea.points[[5, -12]] + (np.median(trachea.radii_mm) + 4, 0, 0)
+    drawn.append(distance_to_segment(points, *aside) < 2.2)
+    hu[drawn[-1]] = -1000
+    result = airway_mfn.extract(image_like(hu, scan))
+    mask = sitk.GetArrayFromImage(result.mask)
+    assert max(mask[own].mean() for own in drawn) < 0.25
+    assert result.tree.length_mm > 0.85 * tree.length_mm
 
 
 def test_the_noise_level_follows_the_thin_airways_that_reach_the_trachea():
@@ -96,7 +89,7 @@ def test_the_noise_level_follows_the_thin_airways_that_reach_the_trachea():
             ((12, 0, 20), (12, 0, -25), 1.0, apart),
         ]
         evidence = evidence_of(tubes(shapes, (-9, -9, -30), (18, 9, 26)), (0, 0, 15))
-        return -belief_cues(*spanned(evidence))[0, -1]
+        return -belief_cues(*spanned(evidence))[0, BELIEF_CUES.index("minus noise level")]
 
     assert noise_level(0.6, 1.0) == pytest.approx(noise_level(0.6, 0.4), abs=0.01)
     assert noise_level(0.6, 1.0) > noise_level(0.95, 1.0) + 0.5

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 import airway_mfn
 from airway_mfn._settings import DEFAULTS
 from airway_mfn.anatomy.lungs.figures._mucus import mucus_band
+from airway_mfn.anatomy.measuring._filled_ends import with_filled_ends
 from airway_mfn.anatomy.measuring._obstructions import with_obstructions
 from airway_mfn.api._extraction import extraction_of
 from airway_mfn.evaluation._joins import tips_reached_otherwise, tree_in
@@ -21,6 +22,7 @@ from airway_mfn.inference._graph import spanning_tree
 from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.simulation._chest import simulate_chest
 from airway_mfn.simulation._motion import with_motion
+from airway_mfn.simulation._small_plugs import with_filled_bronchi
 from airway_mfn.tree._branches import Branch
 from airway_mfn.tree._points import table_of
 from shapes import mask_image, middle, named, tubes
@@ -62,6 +64,12 @@ def bronchus_with(what):
         if what == "vessel":
             gap, vessel = within(np.abs(z - 25), 4), within(np.hypot(y, z - 25), 2.5)
             lumen, solid = lumen * (1 - gap), np.maximum(solid * (1 - gap), vessel)
+        if what in ("filled", "fades"):
+            lumen = lumen * ndtr((25 - z) / 0.45)
+        if what == "fades":
+            # The artery bends into the place where the bronchus would have gone on.
+            artery = within(np.hypot(x - np.interp(z, (23, 30), (4.6, 0.5)), y), 2)
+            solid = np.maximum(artery, within(np.hypot(x, y), 2.8) * ndtr((25 - z) / 0.45))
         return -870 + 900 * solid - 1020 * lumen
 
     return hu
@@ -87,6 +95,18 @@ def test_a_plug_is_solid_as_wide_as_its_lumen_and_in_line(what, skirted_mm, is_o
     within, clear = np.abs(z - 25) < 2, np.abs(z - 25) > 6
     assert (set(judged.is_open[within]), set(judged.is_plug[within])) == ({is_open}, {is_plug})
     assert judged.is_open[clear].all()
+
+
+@pytest.mark.parametrize(("what", "is_filled"), [("filled", True), ("fades", False)])
+def test_a_bronchus_is_filled_to_its_end_only_if_it_goes_on_beside_its_artery(what, is_filled):
+    z = np.arange(0, 24.5, 0.7)
+    shape = {"points": np.column_stack([0 * z, 0 * z, z]), "radii_mm": np.full(len(z), 2.0)}
+    table = table_of([Branch(id=0, parent=None, generation=0, name=None, belief=1.0, **shape)])
+    judged = with_filled_ends(table, bronchus_with(what))
+    (branch,) = judged.whole.branches
+    assert (len(branch.not_seen_open), judged.is_plug.any()) == (is_filled, is_filled)
+    assert (branch.points[-1, 2] > 32) == is_filled
+    assert np.abs(branch.points[:, :2]).max() < 1
 
 
 @pytest.mark.parametrize(("across_mm", "is_open"), [(0.7, True), (9, False)])
@@ -120,6 +140,17 @@ def test_small_plugs_keep_their_subtrees_and_are_scored_by_segment(plugged):
     assert 3 <= result.summary["mucus_score"] <= len(plugs)
     assert result.summary["mucus_band"] == "3 or more"
     assert tips_reached_otherwise(result.tree, tree_in(chest.truth)).mean() < 0.1
+
+
+def test_bronchi_that_are_filled_to_their_ends_are_scored_and_left_out_of_the_volume(plugged):
+    chest, before = plugged
+    filled, starts_mm = with_filled_bronchi(chest.scan, before.tree, np.random.default_rng(0))
+    after = airway_mfn.extract(filled, lungs=True)
+    plugs = [plug for plug in after.summary["mucus_plugs"] if plug["is_scored"]]
+    places = np.array([[plug[f"{axis}_mm"] for axis in "xyz"] for plug in plugs])
+    assert (np.linalg.norm(places[:, None] - starts_mm, axis=2).min(axis=0) < 8).mean() > 0.5
+    assert after.summary["volume_ml"] < before.summary["volume_ml"]
+    assert any("ends in" in finding.message for finding in after.findings)
 
 
 def test_any_other_bridge_scores_nothing_until_it_is_accepted(plugged):

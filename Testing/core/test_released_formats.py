@@ -28,18 +28,25 @@ def test_a_released_model_still_finds_the_tree(model, small_chest):
     assert dice(airway_mfn.extract(small_chest.scan, model=model).mask, small_chest.truth) > 0.85
 
 
-def test_a_model_of_format_3_gives_its_own_beliefs_whatever_the_cues_that_it_never_knew():
-    with np.load(FIXTURES / "model-3.npz") as stored:
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [("model-3.npz", np.r_[:12, 18:33, 41:50]), ("model-6.npz", np.r_[:34, 41:50])],
+)
+def test_a_released_model_gives_its_own_beliefs_whatever_the_cues_that_it_never_knew(name, known):
+    with np.load(FIXTURES / name) as stored:
         old = Perceptron(stored["belief.hidden"], stored["belief.output"])
     cues = np.random.default_rng(0).normal(size=(20, len(BELIEF_CUES)))
-    known = cues[:, np.r_[:12, 18:33, 34:43]]
-    np.testing.assert_allclose(read_model(FIXTURES / "model-3.npz").belief(cues), old(known))
+    dead_end, plain, unwalled = cues.T[-3:] = cues.T[-3:] > 0
+    # The releases that wrote these added so much, and trained with it.
+    added = np.column_stack([-6 * dead_end, 2 * plain - 4 * unwalled])
+    new = read_model(FIXTURES / name).belief(cues)
+    np.testing.assert_allclose(new, old(cues[:, known]) + added, atol=1e-5)
 
 
 def test_a_model_of_format_3_keeps_its_potentials_and_scores_no_angles():
     network = read_model(FIXTURES / "model-3.npz").extended
     with np.load(FIXTURES / "model-3.npz") as stored:
-        for part, known in (("node", np.r_[:12]), ("pair", np.r_[:15, 16:28, 34:46])):
+        for part, known in (("node", np.r_[:12]), ("pair", np.r_[:15, 23:35, 41:53])):
             inputs = network.weights[f"{part}.0.weight"].shape[1]
             cues = np.random.default_rng(0).normal(size=(9, inputs)).astype("f")
             first, first_bias, last, last_bias = (
@@ -112,9 +119,9 @@ def test_a_model_states_its_grid_and_features_and_unknown_features_are_refused(t
     model, path = read_model(FIXTURES / "model-3.npz"), tmp_path / "model.npz"
     write_model(path, replace(model, classifier=replace(model.classifier, spacing_mm=0.55)))
     assert read_model(path).classifier.spacing_mm == 0.55
-    header, arrays = read_archive(path, "model", 6)
+    header, arrays = read_archive(path, "model", 7)
     header["features"]["node"].append("from the future")
-    write_archive(path, "model", 6, header, arrays)
+    write_archive(path, "model", 7, header, arrays)
     with pytest.raises(airway_mfn.InputError, match="features that this release lacks"):
         read_model(path)
 

@@ -12,7 +12,7 @@ from airway_mfn.anatomy.naming._naming import Naming
 from airway_mfn.anatomy.naming._posture import roll_deg
 from airway_mfn.geometry._polylines import along_polyline, arc_lengths
 from airway_mfn.geometry._volume import Array
-from airway_mfn.tree._branches import Branch, Tree, all_points, lengths_below_mm
+from airway_mfn.tree._branches import Branch, Tree, all_points, children_of, lengths_below_mm
 
 _FLIPS = {
     (True, True): "The patient lies the other way up from what the header says, as when a prone "
@@ -22,6 +22,8 @@ _FLIPS = {
     (True, False): "The airways are a mirror image of the usual ones. Unless the patient's organs "
     "are mirrored, the scan has left and right swapped",
 }
+_ON_THE_WAY = "crosses", "blocked there, or wrongly joined"
+_AT_AN_END = "ends in", "filled from there on"
 
 
 def placed(point_mm: Array) -> str:
@@ -64,16 +66,18 @@ def narrowings(tree: Tree, measured: Sequence[Measured]) -> Iterator[Finding]:
 
 def closed_spans(tree: Tree) -> Iterator[Finding]:
     """A plug in a small airway does not make the whole tree need checking."""
-    below_mm = lengths_below_mm(tree)
+    below_mm, children = lengths_below_mm(tree), children_of(tree)
     for branch in tree.branches:
         is_large = below_mm[branch.id] > limits.CLOSED_SHARE * below_mm[0] or not branch.segment
         for first, last in branch.not_seen_open:
             closed_mm = arc_lengths(branch.points[max(first - 1, 0) : last + 1])[-1]
             point_mm = branch.points[(first + last) // 2]
+            is_end = last + 1 == len(branch.points) and not children[branch.id]
+            verb, cause = _AT_AN_END if is_end else _ON_THE_WAY
             yield Finding(
                 Code.CLOSED_BRONCHUS if is_large else Code.CLOSED_TWIG,
-                f"{_called(branch)} crosses {closed_mm:.0f} mm {placed(point_mm)} where no open "
-                "lumen is seen. It may be blocked there, or wrongly joined.",
+                f"{_called(branch)} {verb} {closed_mm:.0f} mm {placed(point_mm)} where no open "
+                f"lumen is seen. It may be {cause}.",
                 tuple(point_mm),
             )
 

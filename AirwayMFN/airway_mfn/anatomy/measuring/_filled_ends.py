@@ -34,7 +34,7 @@ _STATIONS_MM = np.array([-4.0, -2.0, 0.5, 2.5, 4.5, 7.0, 9.5])
 _RINGS = np.array([(0.6, 0), (1, 0.5), (1, 1.6), (1, 3.2)])
 # Log odds from which a cord is a place to review, and from which it is a plug.
 _NOTABLE_LOG_ODDS = 1.0
-_PLUG_LOG_ODDS = 3.0
+_PLUG_LOG_ODDS = 2.0
 
 
 @dataclass(frozen=True)
