@@ -11,20 +11,27 @@ from airway_mfn.tree._points import POINT_SPACING_MM, PointTable
 
 _CLOSED_HU = -300.0
 _UNSEEN = 0.3
-_SHORTEST_MM, _WIDE_RADIUS_MM = 2.0, 2.5
+# A shorter stretch of tissue is a ridge or a wall that the centerline grazes.
+_SHORTEST_MM = 2.0
+# In a wider lumen, the centerline can graze one for longer.
+_WIDE_RADIUS_MM = 2.5
 # Narrower than this, partial volume alone can hide an open airway.
 _RESOLVED_RADIUS_MM = 1.6
 # But it makes none as dense as this, with plain air within a few points on both sides.
-_SOLID_HU, _LUMEN_HU, _BESIDE = -130.0, -700.0, 8
+_SOLID_HU = -130.0
+_LUMEN_HU = -700.0
+_BESIDE = 8
 # A stray twig that is joined across a vessel is shorter.
 _LEAST_BEYOND_MM = 12.0
 # A plug is judged between the points at each of these distances from it, and along so many more.
-_CLEAR_POINTS, _COURSE_POINTS = (1, 2, 4), 6
+_CLEAR_POINTS = (1, 2, 4)
+_COURSE_POINTS = 6
 # What is likelier a plug than not is not seen open. To be scored as one it must be likelier still.
 _PLUG_LOG_ODDS = 1.0
 # A narrower twig vanishes beside its artery just as a plugged one does, on real scans more often
 # than among the drawn plugs that the network learned from.
-_PLAIN_RADIUS_MM, _UNRESOLVED_LOG_ODDS = 1.0, 2.0
+_PLAIN_RADIUS_MM = 1.0
+_UNRESOLVED_LOG_ODDS = 2.0
 
 
 def with_obstructions(table: PointTable, hu: Sampler, probability: Sampler) -> PointTable:

@@ -19,7 +19,9 @@ EDGE_CONTEXT = ("edge's outward alignment",)
 
 # So large a piece is tree, even behind a plug.
 _TREE_NODES = 30
-_CROWD, _MOST_ROOM_MM = 12, 30.0
+# The room around a node is the distance to its so-manyth neighbour, up to the limit below.
+_CROWD = 12
+_MOST_ROOM_MM = 30.0
 
 
 def context_cues(graph: CandidateGraph, pieces: Pieces, seen: Array) -> tuple[Array, Array]:

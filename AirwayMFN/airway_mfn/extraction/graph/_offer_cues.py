@@ -10,7 +10,11 @@ from airway_mfn.extraction.graph._offers import Hanging, Offers
 from airway_mfn.geometry._polylines import unit
 from airway_mfn.geometry._volume import Array, Sampler
 
-_NEIGHBOURS, _INLET_MM, _SAMPLES = 10, 8.0, 10
+# A subtree's direction at its inlet is that of the nearest nodes, within the distance below.
+_NEIGHBOURS = 10
+_INLET_MM = 8.0
+# Points along each offer's edge.
+_SAMPLES = 10
 _BELIEVED = 0.35
 # The first of the node cues are what the scan and the classifier show there.
 _IMAGE_CUES = 6

@@ -16,11 +16,25 @@ from airway_mfn.geometry._polylines import unit
 from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._graph import RootedTree
 
-_WEAK_PROBABILITY, _LEAST_NODES = 0.75, 4
+# A link along which the classifier falls below this is offered other places.
+_WEAK_PROBABILITY = 0.75
+# A smaller subtree is not worth moving.
+_LEAST_NODES = 4
 # A node counts if it is believed so far, or is part of a piece of `_LEAST_NODES`.
 _BELIEVED = 0.1
-_NEAR_OFFERS, _INLETS, _FAR_OFFERS, _REACH_MM, _LEAST_COSINE = 14, 3, 10, 24.0, 0.2
-_PLAIN_PROBABILITY, _LEAST_PLAIN = 0.6, 3
+# The graph's likeliest edges out of a subtree.
+_NEAR_OFFERS = 14
+# New edges, to so many of the subtree's nodes at its wide end.
+_INLETS = 3
+# The best aligned of those are offered.
+_FAR_OFFERS = 10
+# As long as the longest plugs that were drawn for training.
+_REACH_MM = 24.0
+# An edge at a wider angle to either lumen is not in line with it.
+_LEAST_COSINE = 0.2
+# A subtree needs some nodes that the classifier sees plainly, or it is noise.
+_PLAIN_PROBABILITY = 0.6
+_LEAST_PLAIN = 3
 _COURSE_NODES = 2
 
 

@@ -16,7 +16,9 @@ SPECK_NODES = 5
 
 _LEAST_NODES = 4
 # A larger piece may reach further: a lung lies behind a long plug more often than a twig does.
-_REACH_MM, _REACH_MM_PER_NODE, _LONGEST_MM = 10.0, 0.6, 45.0
+_REACH_MM = 10.0
+_REACH_MM_PER_NODE = 0.6
+_LONGEST_MM = 45.0
 _EDGES_PER_END = 3
 
 

@@ -15,13 +15,17 @@ from airway_mfn.inference._graph import spanning_tree, way_to_root
 from airway_mfn.inference._perceptron import Perceptron
 
 _ROUNDS = 2
-# In log odds: a link as likely as the first stays, and another must be better by the second.
-# A move between two right places would only leave a spur behind.
-_GOOD_ENOUGH, _LEAST_GAIN = 1.0, 2.0
-# The same for what belief propagation is told of a link, at most, if it is a plug or seems wrong.
-_MOST_FOR, _MOST_AGAINST = 6.0, 3.0
-# Where each of those begins.
-_FOR_FROM, _AGAINST_FROM = -4.5, -3.0
+# In log odds: a link this likely stays. A move between two right places only leaves a spur.
+_GOOD_ENOUGH = 1.0
+# Any other link gives way to an offer that is better by this.
+_LEAST_GAIN = 2.0
+# The most that belief propagation is told for a link that is a plug: enough to undo a dead end.
+_MOST_FOR = 6.0
+# The most that it is told against a link that seems wrong.
+_MOST_AGAINST = 3.0
+# The log odds of a right join from which each of those begins.
+_FOR_FROM = -4.5
+_AGAINST_FROM = -3.0
 
 
 @dataclass(frozen=True)

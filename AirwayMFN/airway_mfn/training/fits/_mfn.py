@@ -31,7 +31,9 @@ from airway_mfn.inference._mean_field import (
 from airway_mfn.training.fits._trainable import frozen, trainable
 
 _SUBGRAPH_NODES = 500
-_PAPER_RATE, _EXTENDED_RATE = 0.05, 0.01
+# Adam's rates. The paper's network has only 46 weights, and bears larger steps.
+_PAPER_RATE = 0.05
+_EXTENDED_RATE = 0.01
 _INSIDE_MM = 1.0
 _UNSURE_MM = 1.5
 _OUTSIDE_COST = 10.0

@@ -30,9 +30,18 @@ _SCANNERS = {
     "moving": Degradation(slice_mm=1.5, noise_hu=10.0, drift_mm=7.0),
 }
 PLUGGED_RADII_MM = (0.95, 5.5)
-_MOST_PLUGS, _PLUG_MM = 26, (2.0, 18.0)
-_APART_MM, _LEAST_BEYOND_MM = 15.0, 15.0
-_MUCUS_HU, _INTO_WALL_MM, _BLUR_MM = (-30.0, 60.0), (0.3, 1.0), (0.3, 0.6)
+# In one copy; more would leave little of the tree open.
+_MOST_PLUGS = 26
+# The shortest and the longest.
+_PLUG_MM = (2.0, 18.0)
+# So that each gap has one plug in it.
+_APART_MM = 15.0
+# A plug with less tree behind it cannot be bridged.
+_LEAST_BEYOND_MM = 15.0
+# Ranges: of the density of mucus, of how far it is drawn into the wall, and of its blur.
+_MUCUS_HU = (-30.0, 60.0)
+_INTO_WALL_MM = (0.3, 1.0)
+_BLUR_MM = (0.3, 0.6)
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,16 @@ from airway_mfn.training.joining._copies import PLUGGED_RADII_MM, fill
 from airway_mfn.training.joining._labels import Examples
 from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_mm, lineage
 
-_COUNT, _REACH_MM, _COURSE_POINTS = 900, 21.0, 6
-_THICKEST_MM, _LUMEN_HU = 3.5, -600.0
+# Blocks from each scan.
+_COUNT = 900
+# Half a block's side: the longest plug, and the lumen on both sides.
+_REACH_MM = 21.0
+# As in `_obstructions`, whose bridges these stand for.
+_COURSE_POINTS = 6
+# On thicker slices an open bronchus can look plugged.
+_THICKEST_MM = 3.5
+# A bridge's ends must be darker than this.
+_LUMEN_HU = -600.0
 _BOTH_WAYS = np.array([[-1], [1]])
 
 

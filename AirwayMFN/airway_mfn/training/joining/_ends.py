@@ -23,6 +23,7 @@ from airway_mfn.simulation._degrade import Degradation, degrade, random_degradat
 from airway_mfn.training.joining._copies import with_mucus
 from airway_mfn.tree._branches import Branch, Tree, children_of, lineage
 
+# Each gives up to two examples.
 _FILLED_A_SCAN = 700
 # Few of these have anything solid ahead.
 _PLACES_A_VIEW = 12000

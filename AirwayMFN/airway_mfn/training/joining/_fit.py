@@ -17,8 +17,17 @@ from airway_mfn.training.fits._trainable import TrainablePerceptron, random_perc
 from airway_mfn.training.joining._labels import UNKNOWN, Examples
 
 _FORMAT_VERSION = 1
-_UNITS, _MEMBERS, _STEPS, _RATE, _DECAY, _CUE_NOISE = 32, 3, 1200, 0.01, 0.1, 0.1
-_PLUGS_A_BATCH, _GROUPS_A_BATCH = (128, 384), 96
+# Each network is the mean of a few small ones, since there are few patients to learn from.
+_UNITS = 32
+_MEMBERS = 3
+_STEPS = 1200
+_RATE = 0.01
+# For the same reason the weights decay strongly, and the cues get noise.
+_DECAY = 0.1
+_CUE_NOISE = 0.1
+# Plugs, and other solid things.
+_PLUGS_A_BATCH = (128, 384)
+_GROUPS_A_BATCH = 96
 _Loss = Callable[[Callable[[Tensor], Tensor], np.random.Generator], Tensor]
 
 

@@ -12,9 +12,13 @@ from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.inference._graph import RootedTree
 
 UNKNOWN = -1
-_MATCH_MM, _ASTRAY_MM = 1.2, 3.0
+# A copy's node is the clear tree's within this and half a radius.
+_MATCH_MM = 1.2
+# It is false if this far from all that the clear scan shows.
+_ASTRAY_MM = 3.0
 # How much longer the clear tree's way between an offer's ends is, if it is right; and if wrong.
-_RIGHT_MM, _WRONG_MM = 5.0, 11.0
+_RIGHT_MM = 5.0
+_WRONG_MM = 11.0
 # A right offer that is so much longer than another would leave part of the airway as a spur.
 _OVERLAP_MM = 4.0
 

@@ -29,7 +29,8 @@ from airway_mfn.training.labels._cases import Case
 
 _BLOCK_MM = 33.0
 # A mask shows no wall, so this much around it counts as one, and so does all dense tissue.
-_WALL_MM, _DENSE_HU = 0.8, -500.0
+_WALL_MM = 0.8
+_DENSE_HU = -500.0
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,12 @@ from airway_mfn.training.naming._patients import Patient
 from airway_mfn.training.naming._variations import varied
 
 _FORMAT_VERSION = 1
-_UNITS, _ROUNDS, _BATCH = 40, 3, 32
-_FLIPPED_SHARE, _DECLARED_SHARE, _CUE_NOISE = 0.3, 0.25, 0.06
+_UNITS = 40
+_ROUNDS = 3
+_BATCH = 32
+_FLIPPED_SHARE = 0.3
+_DECLARED_SHARE = 0.25
+_CUE_NOISE = 0.06
 _IGNORED = -100
 
 

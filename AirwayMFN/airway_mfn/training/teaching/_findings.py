@@ -23,7 +23,8 @@ from airway_mfn.tree._points import PointTable
 
 # The belief that suffices beside an artery, and the one that suffices without. A teacher that was
 # never taught twigs is shy of them. One that was guesses at them, and its guesses must not breed.
-_SHY_BELIEFS, _TAUGHT_BELIEFS = (0.25, 0.8), (0.85, 0.97)
+_SHY_BELIEFS = (0.25, 0.8)
+_TAUGHT_BELIEFS = (0.85, 0.97)
 _NOTICED = 0.12
 # An airway does not end where it fades from view.
 _BEYOND_TIP_MM = np.arange(0.7, 5.0, 0.7)

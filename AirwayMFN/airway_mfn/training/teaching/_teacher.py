@@ -17,7 +17,10 @@ from airway_mfn.training.labels._cases import Case, naming_case
 from airway_mfn.training.teaching._ensemble import ensemble_probability
 from airway_mfn.training.teaching._findings import Findings, findings_in
 
-_KNOWN_MM, _CLEAR_MM = 0.8, 2.0
+# A twig this near the mask is in it already: about one voxel.
+_KNOWN_MM = 0.8
+# A hard negative keeps this far from any airway, whose rim the mask may lack.
+_CLEAR_MM = 2.0
 # What is wider and yet not in a mask is more likely a leak than an airway that it overlooked.
 _WIDEST_TWIG_MM = 1.6
 _MODEL_LABELLED_WEIGHT = 0.4
