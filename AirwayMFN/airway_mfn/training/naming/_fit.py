@@ -16,11 +16,15 @@ from airway_mfn.training.naming._patients import Patient
 from airway_mfn.training.naming._variations import varied
 
 _FORMAT_VERSION = 1
+# Units, and rounds of messages between a branch and its kin.
 _UNITS = 40
 _ROUNDS = 3
 _BATCH = 32
+# So many trees are mirrored or turned over, as by a wrong header.
 _FLIPPED_SHARE = 0.3
+# In so many, the removed lobes are declared, as with `--absent`.
 _DECLARED_SHARE = 0.25
+# All trees are varied from a few patients, whose exact cues must not be learned.
 _CUE_NOISE = 0.06
 _IGNORED = -100
 
