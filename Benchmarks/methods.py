@@ -45,7 +45,7 @@ from copies import (
 from held_out import CPU, pipeline_on, print_head, print_row, traced
 
 BELIEFS = (0.97, 0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1, 0.03, 0.01)
-SCORES = (0.0, 0.06, 0.08, 0.1, 0.13, 0.17, 0.25)
+SCORES = (0.0, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3)
 PROBABILITIES = (0.8, 0.6, 0.4, 0.25, 0.12)
 FALSE_PERCENTS = (1, 2, 5, 10)
 Edges = Callable[[Evidence], Array]

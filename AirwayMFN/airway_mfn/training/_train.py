@@ -33,7 +33,7 @@ from airway_mfn.training.labels._cases import Case
 from airway_mfn.training.teaching._insertion import copies_with_twigs
 from airway_mfn.training.teaching._teacher import taught_cases
 
-_TUNING_SCANS = 8
+_TUNING_SCANS = 9
 
 
 @dataclass(frozen=True)
@@ -197,8 +197,8 @@ def _with_graph_stages(
 
     # A plug costs a baseline a lung at any threshold, which would drown what the threshold does.
     well = [scan for scan in scans if not scan.is_ill]
-    # One number each needs few scans. An odd step goes through every degradation.
-    well = well[:: len(well) // _TUNING_SCANS | 1]
+    # One number each needs few scans. Steps of five go through all seven degradations.
+    well = [well[n] for n in dict.fromkeys(5 * step % len(well) for step in range(_TUNING_SCANS))]
     edges = [refine_graph(scan.evidence, extended, DEFAULTS.layers) for scan in well]
     thresholds: dict[Method, float] = {method: first_threshold(method) for method in Method}
     errors = {}

@@ -52,7 +52,6 @@ def believed_outline(hanging: Hanging, settings: Settings) -> tuple[PointTable, 
     points = NodeTree(
         spanning.without(doubted), nodes.position_mm, nodes.radius_mm, belief, is_prunable=True
     )
-    points = following_paths(points, evidence.graph, evidence.paths)
     tree, lumen = _drawn(evidence, points, doubted, settings)
     return with_whole_stubs(tree), lumen
 
@@ -64,13 +63,13 @@ def _prize_collecting_outline(
     spanning = span_graph(evidence, edge_probability)
     kept = prize_collecting_tree(evidence, spanning, edge_probability, belief - threshold)
     points = NodeTree(kept, nodes.position_mm, nodes.radius_mm, belief)
-    points = following_paths(points, evidence.graph, evidence.paths)
     return _drawn(evidence, points, belief < threshold, settings)
 
 
 def _drawn(
     evidence: Evidence, points: NodeTree, doubted: Array, settings: Settings
 ) -> tuple[PointTable, SparseVolume]:
+    points = following_paths(points, evidence.graph, evidence.paths)
     boundary = boundary_at(evidence.probability, WALL_PROBABILITY)
     tree = with_fork_over_ridge(
         centred(split_into_branches(points), boundary.sample), boundary.sample

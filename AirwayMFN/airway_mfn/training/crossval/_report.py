@@ -27,7 +27,7 @@ _METHOD = """{patients} patients were divided into {folds} folds. Each patient w
 that was trained from nothing on the other folds, in one round and without a teacher. Its classifier
 took {plan.steps} steps. Its later stages took {plan.mfn_steps} steps, and the graph learned from
 degraded copies of up to {plan.augmented} scans. Only the extended MFN also uses the shipped join
-network, which was not trained within the folds.
+network, and every method the shipped end network. Those were not trained within the folds.
 
 The tables give means over patients. Distances are in millimetres, and the other scores are in
 percent, at a tolerance of 1 mm. Wrong joins are the share of the tips that a tree has in common
