@@ -13,7 +13,9 @@ import pytest
 import SimpleITK as sitk
 
 import airway_mfn
+from airway_mfn._settings import DEFAULTS
 from airway_mfn.cli._main import main
+from airway_mfn.extraction._pipeline import Pipeline
 from airway_mfn.extraction.graph._belief import BELIEF_CUES
 from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.io._archive import read_archive, write_archive
@@ -41,6 +43,14 @@ def test_a_released_model_gives_its_own_beliefs_whatever_the_cues_that_it_never_
     added = np.column_stack([-6 * dead_end, 2 * plain - 4 * unwalled])
     new = read_model(FIXTURES / name).belief(cues)
     np.testing.assert_allclose(new, old(cues[:, known]) + added, atol=1e-5)
+
+
+def test_a_released_model_keeps_the_straight_edges_that_it_learned_on(small_chest, tmp_path):
+    write_model(tmp_path / "model.npz", read_model(FIXTURES / "model-6.npz"))
+    old = Pipeline(small_chest.scan, read_model(tmp_path / "model.npz"))
+    fixed = {name: getattr(old, name)(DEFAULTS) for name in ("chest", "hu", "probability", "nodes")}
+    new = Pipeline(small_chest.scan, replace(old.model, follows_paths=True)).given(**fixed)
+    assert [len(own.evidence(DEFAULTS).paths.edges) > 0 for own in (old, new)] == [False, True]
 
 
 def test_a_model_of_format_3_keeps_its_potentials_and_scores_no_angles():

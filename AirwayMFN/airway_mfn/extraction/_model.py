@@ -22,7 +22,8 @@ from airway_mfn.inference._perceptron import Perceptron
 class Model:
     """`thresholds` has each method's one tuned value; `provenance` tells how it was trained.
 
-    The last three parts are missing only while the model is being trained.
+    The three optional parts are missing only while the model is being trained. Unless it
+    `follows_paths`, its graph stages learned on straight edges, and are given those.
     """
 
     classifier: VoxelClassifier
@@ -32,6 +33,7 @@ class Model:
     extended: ExtendedMeanFieldNetwork | None = None
     belief: Perceptron | None = None
     wall: WallModel | None = None
+    follows_paths: bool = True
 
     @property
     def judge(self) -> Perceptron:

@@ -110,7 +110,10 @@ class Pipeline:
             raise InputError("no trachea found: nothing in the scan is shaped like an airway")
         zoom = self.zoom(settings)
         hu, seen = hu.magnified(zoom), self.probability(settings).magnified(zoom)
-        return gather_evidence(chest.magnified(zoom), hu, seen, nodes, zoom * trachea_mm, settings)
+        chest, trachea_mm = chest.magnified(zoom), zoom * trachea_mm
+        return gather_evidence(
+            chest, hu, seen, nodes, trachea_mm, settings, follows_paths=self.model.follows_paths
+        )
 
     @stage("network", "layers", after=[evidence])
     def edge_probability(self, settings: Settings) -> Array:

@@ -52,6 +52,7 @@ def write_model(path: Path, model: Model) -> None:
         },
         "normalisation": {"windows_hu": model.classifier.windows_hu},
         "features": MODEL_CUES,
+        "follows_paths": model.follows_paths,
         "thresholds": model.thresholds,
         "crf_widths": asdict(model.wall.widths),
         "provenance": model.provenance,
@@ -95,7 +96,8 @@ def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     wall = _take_wall(arrays, KernelWidths(**header["crf_widths"]))
     if arrays:
         raise ValueError
-    return Model(classifier, mfn, thresholds, dict(header["provenance"]), extended, belief, wall)
+    provenance, follows_paths = dict(header["provenance"]), bool(header["follows_paths"])
+    return Model(classifier, mfn, thresholds, provenance, extended, belief, wall, follows_paths)
 
 
 def _take_weights(arrays: dict[str, Array], prefix: str, shapes: Shapes) -> dict[str, Array]:

@@ -33,7 +33,8 @@ def migrated(
     if version == 3:
         header, arrays = _UNSTATED_IN_3 | header, arrays | _without_angles(arrays)
     arrays = arrays | _widened(arrays, _UNKNOWN_TO_3 if version == 3 else _UNKNOWN_TO_6)
-    return header | {"features": MODEL_CUES}, arrays | _with_a_unit_for_each_pattern(arrays)
+    header = header | {"features": MODEL_CUES, "follows_paths": False}
+    return header, arrays | _with_a_unit_for_each_pattern(arrays)
 
 
 def _widened(arrays: dict[str, Array], unknown: Collection[str]) -> dict[str, Array]:

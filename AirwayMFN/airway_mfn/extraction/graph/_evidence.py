@@ -10,7 +10,7 @@ from airway_mfn.extraction.graph._candidate_graph import CandidateGraph, candida
 from airway_mfn.extraction.graph._context import context_cues
 from airway_mfn.extraction.graph._cues import edge_cues, node_cues
 from airway_mfn.extraction.graph._path_cues import path_cues
-from airway_mfn.extraction.graph._paths import Paths, paths_between_pieces
+from airway_mfn.extraction.graph._paths import Paths, bridges_in, paths_of
 from airway_mfn.extraction.graph._pieces import Pieces, find_pieces, long_edges
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._volume import Array, Sampler, Volume, box_corners
@@ -40,6 +40,7 @@ class Evidence:
     densest_hu: Array
     is_long: Array
     tissue_hu: float
+    follows_paths: bool
 
     @property
     def crosses_tissue(self) -> Array:
@@ -61,6 +62,8 @@ def gather_evidence(
     nodes: Nodes,
     trachea_mm: Array,
     settings: Settings = DEFAULTS,
+    *,
+    follows_paths: bool = True,
 ) -> Evidence:
     near = candidate_graph(nodes, chest.lung_low_mm, chest.lung_high_mm, settings)
     pieces = find_pieces(near, probability, trachea_mm)
@@ -68,6 +71,7 @@ def gather_evidence(
     share = lung_share(chest, hu, probability, nodes.position_mm, nodes.radius_mm)
     of_nodes = node_cues(graph, pieces, hu, probability, share)
     node_context, edge_context = context_cues(graph, pieces, of_nodes[:, 0])
+    paths = paths_of(graph, bridges_in(graph, pieces) & follows_paths, probability.sample)
     return Evidence(
         probability,
         trachea_mm,
@@ -75,18 +79,20 @@ def gather_evidence(
         pieces,
         share,
         np.hstack([of_nodes, node_context]),
-        *_along_edges(graph, pieces, edge_context, probability.sample, hu.sample),
+        paths,
+        *_along_edges(graph, pieces, paths, edge_context, probability.sample, hu.sample),
         is_long=np.arange(len(graph.edges)) >= len(near.edges),
         tissue_hu=chest.calibration.tissue_hu,
+        follows_paths=follows_paths,
     )
 
 
 def with_edges(evidence: Evidence, edges: Array, hu: Sampler) -> Evidence:
     more, pieces = replace(evidence.graph, edges=edges), evidence.pieces
     context = context_cues(more, pieces, evidence.node_cues[:, 0])[1]
-    paths, cues, seen, densest = _along_edges(
-        more, pieces, context, evidence.probability.sample, hu
-    )
+    probability = evidence.probability.sample
+    paths = paths_of(more, bridges_in(more, pieces) & evidence.follows_paths, probability)
+    cues, seen, densest = _along_edges(more, pieces, paths, context, probability, hu)
     return replace(
         evidence,
         graph=replace(more, edges=np.concatenate([evidence.graph.edges, edges])),
@@ -99,14 +105,18 @@ def with_edges(evidence: Evidence, edges: Array, hu: Sampler) -> Evidence:
 
 
 def _along_edges(
-    graph: CandidateGraph, pieces: Pieces, context: Array, probability: Sampler, hu: Sampler
-) -> tuple[Paths, Array, Array, Array]:
-    """The edges' paths, their cues, the probability along them, and their greatest density."""
-    paths = paths_between_pieces(graph, pieces, probability)
+    graph: CandidateGraph,
+    pieces: Pieces,
+    paths: Paths,
+    context: Array,
+    probability: Sampler,
+    hu: Sampler,
+) -> tuple[Array, Array, Array]:
+    """The edges' cues, the probability along them, and their greatest density."""
     along = paths.along(graph)
     seen, density = probability(along), hu(along)
     cues = edge_cues(graph, pieces, density, seen), context, path_cues(graph, paths, hu)
-    return paths, np.hstack(cues), seen, density.max(axis=1)
+    return np.hstack(cues), seen, density.max(axis=1)
 
 
 def lung_share(

@@ -49,9 +49,14 @@ class Paths:
         return Paths(edges, np.concatenate([self.points_mm, more.points_mm]))
 
 
-def paths_between_pieces(graph: CandidateGraph, pieces: Pieces, probability: Sampler) -> Paths:
+def bridges_in(graph: CandidateGraph, pieces: Pieces) -> Array:
+    """Which edges join two pieces that are more than specks."""
     first, second = pieces.label[graph.edges.T]
-    edges = np.flatnonzero((first != second) & (pieces.size[graph.edges] >= _LEAST_NODES).all(1))
+    return np.asarray((first != second) & (pieces.size[graph.edges] >= _LEAST_NODES).all(axis=1))
+
+
+def paths_of(graph: CandidateGraph, wanted: Array, probability: Sampler) -> Paths:
+    edges = np.flatnonzero(wanted)
     return Paths(edges, cheapest_paths(graph.nodes.position_mm[graph.edges[edges]], probability))
 
 
