@@ -23,6 +23,9 @@ _WALLED_HU = 200.0
 _IN_TISSUE_HU = 500.0
 # Lung is denser than this, and a wide lumen is not.
 _LUMEN_HU = -945.0
+# The classifier can see airway right through a thin wall, as to the oesophagus. Blur alone makes
+# no lumen as dense as this.
+_SOLID_HU = -100.0
 # So many times wider than the way into it, air is a bulla.
 _BALLOONING = 3.0
 
@@ -41,7 +44,10 @@ def pattern_cues(evidence: Evidence, tree: RootedTree, lung_nodes: Array) -> Arr
     dead_end &= (piece != piece[tree.parent]) & evidence.crosses_tissue[tree.edge]
     centre_hu, least_hu, usual_hu = densities_hu(evidence.node_cues)
     is_plain = (lung_nodes >= _SEGMENT_NODES) & (least_hu > _WALLED_HU) & is_wide
-    is_plain |= evidence.pieces.holds_trachea & (radius > _STUMP_MM) & (least_hu > _IN_TISSUE_HU)
+    is_open = tree.path_sums(evidence.densest_hu[tree.edge] > _SOLID_HU) == 0
+    is_plain |= (
+        evidence.pieces.holds_trachea & is_open & (radius > _STUMP_MM) & (least_hu > _IN_TISSUE_HU)
+    )
     unwalled = (usual_hu < _UNWALLED_HU) & (centre_hu > _LUMEN_HU)
     unwalled |= (least_hu < _UNWALLED_HU) & (radius > _BALLOONING * tree.path_minima(radius))
     return np.column_stack([dead_end, is_plain, unwalled & is_wide])
