@@ -167,6 +167,15 @@ def test_a_hollow_shell_has_its_thickness_and_a_hole_for_each_end(tmp_path):
     assert np.median(radii[radii > 8]) - np.median(radii[radii < 8]) == pytest.approx(2, abs=0.2)
 
 
+def test_a_shell_that_ends_at_wide_bronchi_is_whole(true_result, tmp_path):
+    true_result.export(tmp_path, hollow_mm=1.5, max_generation=1)
+    vertices = mesh_of(read(tmp_path / "airways-hollow.stl")).vertices_mm
+    for branch in true_result.tree.branches[:3]:
+        middle = len(branch.points) // 2
+        away = np.linalg.norm(vertices - branch.points[middle], axis=1)
+        assert away.min() == pytest.approx(branch.radii_mm[middle], abs=0.6)
+
+
 def outlets_in(folder):
     return list(csv.DictReader((folder / "cfd" / "outlets.csv").read_text().splitlines()))[1:]
 

@@ -173,7 +173,8 @@ def _depth_in_mask(outcome: Outcome, tubes: Sequence[Tube], reach_mm: float) -> 
         return at_points(depths, points_mm, lambda own: continuous_indices(lumen.frame, own) - low)
 
     points, radii, _ = spheres_of(tubes)
-    wide = radii > _WIDE_MM
+    # An extension lies outside the mask, and says nothing of where its wall is.
+    wide = (radii > _WIDE_MM) & (np.concatenate([tube.is_own for tube in tubes]) > 0)
     rays = fan_of_rays(np.gradient(points, axis=0)[wide], 12) * radii[wide, None, None]
     offset = np.median(depth(points[wide, None] + rays).mean(axis=1))
     return lambda points_mm: depth(points_mm) - offset
