@@ -56,12 +56,12 @@ class AirwayMFN(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("AirwayMFN")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
-        parent.dependencies = ["Markups", "Segmentations", "Tables", "Volumes"]
+        parent.dependencies = ["Markups", "Models", "Segmentations", "Tables", "Volumes"]
         parent.contributors = ["The AirwayMFN developers"]
         parent.helpText = _(
-            "Extracts the airway tree from a chest CT, with no seed point and no GPU. Choose the "
-            "CT and press Apply: a segmentation, a centerline curve for each branch and a table "
-            "appear in one folder of the Data module. For research, not a medical device."
+            "Finds the airway tree in a chest CT, with no seed point and no GPU. Choose the CT and "
+            "press Apply. Then use the tabs to review and measure the tree, plan a bronchoscopy, "
+            "solve the airflow or export. For research, not a medical device."
         )
         parent.acknowledgementText = _(
             "The method follows Selvan et al., Mean Field Network based Graph Refinement with "
@@ -73,14 +73,14 @@ class AirwayMFN(ScriptedLoadableModule):
 
 class AirwayMFNWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
+        from AirwayMFNLib.panel._form import loadForm
         from AirwayMFNLib.panel._panel import Panel
 
         super().setup()
-        form = slicer.util.loadUI(self.resourcePath("UI/AirwayMFN.ui"))
+        form, self.ui = loadForm()
         self.layout.addWidget(form)
-        self.ui = slicer.util.childWidgetVariables(form)
         self._panel = Panel(self.ui)
-        self.logic = self._panel.logic
+        self.logic = self._panel.workspace.logic
         # After Reload, Slicer does not enter the new widget.
         if getattr(self.parent, "isEntered", False):
             self.enter()

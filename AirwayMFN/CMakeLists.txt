@@ -10,9 +10,13 @@ set(MODULE_PYTHON_SCRIPTS
   ${PACKAGE_SCRIPTS}
   )
 
+file(GLOB PANEL_RESOURCES RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+  Resources/Icons/*
+  Resources/UI/*.ui
+  )
+
 set(MODULE_PYTHON_RESOURCES
-  Resources/Icons/${MODULE_NAME}.png
-  Resources/UI/${MODULE_NAME}.ui
+  ${PANEL_RESOURCES}
   airway_mfn/models/default.npz
   airway_mfn/models/ends.npz
   airway_mfn/models/joins.npz

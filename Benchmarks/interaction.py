@@ -1,94 +1,91 @@
-"""Time what a user waits for after a click, in the core and with the scene redrawn.
+"""Time what a user waits for in desktop Slicer, in processor seconds of its main thread.
 
-Run it with Testing/run_in_mrml.py, and give it a scan.
+    SLICER --additional-module-paths AirwayMFN --python-script Benchmarks/interaction.py CT
+
+It uses only public names, so the module's folder can be an earlier release's. It needs Linux.
 """
 
 import sys
+import tempfile
 import time
+import traceback
 from collections.abc import Callable
-from functools import partial
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 import slicer
-from scipy.spatial import KDTree
 
-from airway_mfn import Extraction
-from airway_mfn.anatomy.naming._sharing import _beliefs
-from AirwayMFN import AirwayMFNLogic
-from AirwayMFNLib.nodes._geometry import RAS_LPS
-from AirwayMFNLib.nodes._parameters import Node
-from AirwayMFNLib.nodes._stored import storedTree
-
-REPEATS = 5
-EARLIER_CORRECTIONS = 30
+_LAPTOP = (1366, 768)
+_TO_RAS = (-1, -1, 1)
+# Slicer spreads its reaction over several turns of its event loop.
+_TURNS = 8
+_TURN_SECONDS = 0.03
 
 
-def seconds(action: Callable[[], object], reverse: Callable[[], object] = lambda: None) -> str:
-    """The median. `reverse` puts things back, untimed."""
-    times = []
-    for _ in range(REPEATS):
-        # Or a repeat would find the names that the last one worked out.
-        _beliefs.cache_clear()
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-        reverse()
-    return f"{np.median(times):.2f}"
+def settle() -> None:
+    for _ in range(_TURNS):
+        time.sleep(_TURN_SECONDS)
+        slicer.app.processEvents()
 
 
-def missed_point(tree: Extraction) -> list[float]:
-    """The likeliest place off the tree within 20 mm of it, so that a path has to be found."""
-    faint, table = tree._candidates.faint, tree._candidates.table
-    likely = faint.points_mm[np.argsort(-faint.probability)]
-    away = KDTree(table.position_mm).query(likely)[0]
-    return likely[(away > 10) & (away < 20)][0].tolist()
+def report(name: str, start: float) -> None:
+    """Rendering has been paused since `start`."""
+    settle()
+    worked = time.thread_time()
+    slicer.app.resumeRender()
+    settle()
+    drawn = time.thread_time()
+    kilobytes = int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0])
+    cells = f"{drawn - start:.2f} | {drawn - worked:.2f} | {kilobytes / 1e6:.2f}"
+    print(f"| {name} | {cells} |", flush=True)
 
 
-def print_times(logic: AirwayMFNLogic, volume: Node) -> None:
-    tree = storedTree(volume)
-    lobe = next(branch for branch in tree.tree.branches if branch.name == "RML")
-    inside, missed = lobe.points[len(lobe.points) // 2].tolist(), missed_point(tree)
-    undo, cut = (
-        partial(logic.undoCorrection, volume),
-        partial(logic.notAirway, volume, RAS_LPS * inside),
-    )
-    print(f"\n{len(tree.tree.branches)} branches, {len(tree._corrections)} corrections\n")
-    print("| | Core, s | With the scene, s |\n|---|---|---|")
-    rows = {
-        "Sensitivity": (
-            seconds(lambda: tree.with_sensitivity(0.6)),
-            seconds(lambda: logic.prune(volume, 0.6), lambda: logic.prune(volume, 0.5)),
-        ),
-        "Rename": (
-            seconds(lambda: tree.rename(inside, "RML")),
-            seconds(lambda: logic.rename(volume, 5, "Marked"), undo),
-        ),
-        "Airway here": (
-            seconds(lambda: tree.airway_here(missed)),
-            seconds(lambda: logic.airwayHere(volume, RAS_LPS * missed), undo),
-        ),
-        "Not airway": (seconds(lambda: tree.not_airway(inside)), seconds(cut, undo)),
-    }
-    cut()
-    rows["Undo"] = seconds(storedTree(volume).undo), seconds(undo, cut)
-    undo()
-    for name, (core, scene) in rows.items():
-        print(f"| {name} | {core} | {scene} |", flush=True)
+def timed(name: str, action: Callable[[], Any]) -> Any:
+    slicer.app.pauseRender()
+    start, outcome = time.thread_time(), action()
+    report(name, start)
+    return outcome
+
+
+def apply(name: str, button: Any) -> None:
+    """From the turn in which the child process has finished."""
+    slicer.app.pauseRender()
+    button.click()
+    assert not button.enabled, "Apply was refused"
+    while not button.enabled:
+        time.sleep(0.1)
+        start = time.thread_time()
+        slicer.app.processEvents()
+    report(name, start)
 
 
 def main() -> None:
-    logic, volume = AirwayMFNLogic(), slicer.util.loadVolume(sys.argv[-1])
-    for name in ("First", "Second"):
-        slicer.util.arrayFromVolume(volume)[0, 0, 0] += 1
-        start = time.perf_counter()
-        logic.process(volume)
-        print(f"{name} Apply: {time.perf_counter() - start:.1f} s")
-    print_times(logic, volume)
-    for _ in range(EARLIER_CORRECTIONS):
-        twig = storedTree(volume).tree.branches[-1]
-        logic.notAirway(volume, RAS_LPS * twig.points[-1])
-    print_times(logic, volume)
+    slicer.util.mainWindow().showNormal()
+    slicer.util.mainWindow().resize(*_LAPTOP)
+    volume = slicer.util.loadVolume(sys.argv[-1])
+    slicer.util.selectModule("AirwayMFN")
+    widget = slicer.util.getModuleWidget("AirwayMFN")
+    logic = widget.logic
+    settle()
+    print("| Step | Seconds | Of those, drawing the views | Memory, GB |\n|---|---|---|---|")
+    for name in ("Showing the result after Apply", "The same after a second Apply"):
+        apply(name, widget.ui.applyButton)
+    timed("Sensitivity to 0.3", lambda: logic.prune(volume, 0.3))
+    timed("Sensitivity to 0.8", lambda: logic.prune(volume, 0.8))
+    branches = timed("Sensitivity back to 0.5", lambda: logic.prune(volume, 0.5)).tree.branches
+    points = next(branch for branch in branches if branch.name == "RB4").points
+    timed("Cutting a segment", lambda: logic.notAirway(volume, points[len(points) // 2] * _TO_RAS))
+    timed("Undoing that", lambda: logic.undoCorrection(volume))
+    with tempfile.TemporaryDirectory() as folder:
+        timed("Saving the scene", lambda: slicer.util.saveScene(f"{folder}/scene.mrb"))
+    print(f"\n{len(branches)} branches", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception:
+        traceback.print_exc()
+    # Slicer takes this name away whenever it loads a module, and needs it after a script.
+    sys = __import__("sys")
+    slicer.util.exit(0)

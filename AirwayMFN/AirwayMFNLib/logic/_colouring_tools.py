@@ -15,10 +15,10 @@ from airway_mfn.bridge import (
     top_of_scale_pa,
 )
 from AirwayMFNLib._errors import ExtractionError, coreErrors
-from AirwayMFNLib.nodes._coloured_tree import addColouredTree
+from AirwayMFNLib.logic._edits import editedTree
 from AirwayMFNLib.nodes._geometry import localPoint
 from AirwayMFNLib.nodes._parameters import Node
-from AirwayMFNLib.nodes._stored import storedTree
+from AirwayMFNLib.nodes.drawing._coloured_tree import addColouredTree
 
 Place = str | Sequence[float]
 
@@ -39,7 +39,7 @@ class ColouringTools:
 
         pairs = opened.items() if isinstance(opened, Mapping) else opened
         with coreErrors():
-            tree = storedTree(volumeNode)
+            tree = editedTree(volumeNode)
             airflow = tree.airflow(
                 flowLPerS,
                 opened=[(local(place), diameterMm) for place, diameterMm in pairs],
@@ -48,7 +48,7 @@ class ColouringTools:
         lobes = [{"lobe": lobe, **row} for lobe, row in airflow.by_lobe.items()]
         tables = {"airflow by branch": airflow.branches, "airflow by lobe": lobes}
         colours = airflow_colours(airflow, top_of_scale_pa(airflow))
-        return airflow, addColouredTree(volumeNode, "airflow", tree.tree, colours, tables)
+        return airflow, addColouredTree(volumeNode, "airflow", tree._outcome, colours, tables)
 
     def compareScans(
         self, firstVolumeNode: Node, secondVolumeNode: Node, *, expiration: bool = False
@@ -57,12 +57,12 @@ class ColouringTools:
         if firstVolumeNode is None or firstVolumeNode == secondVolumeNode:
             raise ExtractionError(_("Choose another scan of this patient, which has a tree too."))
         with coreErrors():
-            first, second = storedTree(firstVolumeNode), storedTree(secondVolumeNode)
+            first, second = map(editedTree, (firstVolumeNode, secondVolumeNode))
             comparison = compare(first, second, expiration=expiration)
         tables = {"changes by branch": comparison.pairs, "changes of figures": comparison.figures}
         if comparison.expiration:
             tables["expiration"] = tuple(expiration_rows(comparison.expiration))
         colours = change_colours(comparison._changes, 1)
         return comparison, addColouredTree(
-            secondVolumeNode, "changes", second.tree, colours, tables, firstVolumeNode
+            secondVolumeNode, "changes", second._outcome, colours, tables, firstVolumeNode
         )

@@ -1,6 +1,6 @@
-"""Work on a segment that the user brings: analyse it, or compare the result with it."""
+"""Segments that the user brings: airways to analyse, a reference to compare with, or lobes."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,26 +12,55 @@ from vtk.util.numpy_support import vtk_to_numpy
 from airway_mfn.bridge import (
     Data,
     Kind,
+    Progress,
     Request,
     Scores,
     Task,
-    image_on,
     new_extraction,
 )
 from AirwayMFNLib._errors import ExtractionError
-from AirwayMFNLib.nodes._geometry import checkVolume, imageFrom, imageOf, volumeOf
-from AirwayMFNLib.nodes._graph_model import fillComparisonModel
-from AirwayMFNLib.nodes._parameters import Node, Parameters
+from AirwayMFNLib.nodes._geometry import checkVolume, ijkToRas, imageFrom, imageOf, volumeOf
+from AirwayMFNLib.nodes._parameters import Node
 from AirwayMFNLib.nodes._record import changingScene, findRecord
 from AirwayMFNLib.nodes._result import Outputs, Result, publishTree
-from AirwayMFNLib.nodes._segment import ownSegmentIds
+from AirwayMFNLib.nodes._segment import maskOf, ownSegmentIds
 from AirwayMFNLib.nodes._stored import earlierCorrections
 from AirwayMFNLib.nodes._tables import fillRows
+from AirwayMFNLib.nodes.drawing._graph_model import fillComparisonModel
 from AirwayMFNLib.process._job import Job
+
+_LARGEST_LABEL = 255
+
+
+class GivenSegments:
+    def analyze(
+        self,
+        volumeNode: Node | None,
+        segmentationNode: Node,
+        segmentId: str,
+        *,
+        lungs: bool = False,
+        lobesNode: Node | None = None,
+        progress: Progress | None = None,
+    ) -> Result:
+        """Make a segment the volume's tree. Without a CT, a volume is made from the segment."""
+        job = startAnalysis(volumeNode, segmentationNode, segmentId, lungs=lungs, lobes=lobesNode)
+        return job.wait(progress)
+
+    def compare(
+        self,
+        volumeNode: Node,
+        segmentationNode: Node,
+        segmentId: str,
+        *,
+        progress: Progress | None = None,
+    ) -> Scores:
+        """Score the result against a reference segment; add a table and the coloured edges."""
+        return startComparison(volumeNode, segmentationNode, segmentId).wait(progress)
 
 
 def startAnalysis(
-    volume: Node | None, segmentation: Node, segmentId: str, *, lungs: bool
+    volume: Node | None, segmentation: Node, segmentId: str, *, lungs: bool, lobes: Node | None
 ) -> Job[Result]:
     checkSegment(segmentation, segmentId)
     record = findRecord(volume) if volume else None
@@ -45,23 +74,21 @@ def startAnalysis(
         given = Data(
             scan=None if volume.GetAttribute("AirwayMFN.Mask") else imageOf(volume), mask=mask
         )
+        given = withLobes(given, lobes, volume)
 
     def publish(made: Data) -> Result:
         assert made.candidates is not None
         source = volume or _volumeFor(given.mask, segmentation)
         checkVolume(source)
-        with changingScene(source) as change:
+        with changingScene(source, isLarge=True) as change:
             # Branches that were added or removed are part of the segment by now.
             earlier = earlierCorrections(change.record, source)
             names = [c for c in earlier if c.kind in (Kind.NAME, Kind.ABSENT)]
             extraction = new_extraction(made.candidates, made.facts, names)
             change.replace("graph", [])
-            shown = int(change.record.GetParameter("maxGeneration") or Parameters().maxGeneration)
-            return publishTree(
-                change, extraction, shown, Outputs(), isNew=True, keepSegments=isOurs
-            )
+            return publishTree(change, extraction, Outputs(), isNew=True, keepSegments=isOurs)
 
-    return Job(Request(Task.ANALYSIS, with_lungs=lungs), given, publish)
+    return Job(Request(Task.ANALYSIS, with_lungs=lungs or lobes is not None), given, publish)
 
 
 def startComparison(volume: Node, segmentation: Node, segmentId: str) -> Job[Scores]:
@@ -104,10 +131,29 @@ def checkSegment(segmentation: Node, segmentId: str) -> None:
 
 
 def onVolume(segmentation: Node, segmentIds: list[str], volume: Node) -> sitk.Image:
-    mask = np.zeros(slicer.util.arrayFromVolume(volume).shape, bool)
-    for segmentId in filter(segmentation.GetSegmentation().GetSegment, segmentIds):
-        mask |= slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, segmentId, volume) > 0
-    return image_on(imageOf(volume), mask)
+    return imageFrom(maskOf(segmentation, segmentIds, volume).view(np.uint8), ijkToRas(volume))
+
+
+def withLobes(given: Data, segmentation: Node | None, volume: Node) -> Data:
+    """With another tool's lobes, as the core would read them from that segmentation's file."""
+    if segmentation is None:
+        return given
+    if not isinstance(segmentation, slicer.vtkMRMLSegmentationNode):
+        raise ExtractionError(_("Choose a segmentation that holds the lobes."))
+    ids = segmentation.GetSegmentation().GetSegmentIDs()
+    segments = list(map(segmentation.GetSegmentation().GetSegment, ids))
+    values = [segment.GetLabelValue() for segment in segments]
+    # The values tell which lobe is which, if the names do not.
+    if len(set(values)) < len(values) or max(values, default=0) > _LARGEST_LABEL:
+        values = list(range(1, min(len(values), _LARGEST_LABEL) + 1))
+    labels = np.zeros(slicer.util.arrayFromVolume(volume).shape, np.uint8)
+    fields: dict[str, str] = {}
+    for number, value in enumerate(values):
+        labels[maskOf(segmentation, [ids[number]], volume)] = value
+        own = {"ID": ids[number], "Name": segments[number].GetName(), "LabelValue": str(value)}
+        fields |= {f"Segment{number}_{key}": text for key, text in own.items()}
+    lobes = imageFrom(labels, ijkToRas(volume))
+    return replace(given, lobes=lobes, facts={**given.facts, "lobe_fields": fields})
 
 
 def _onItsOwnGrid(segmentation: Node, segmentId: str) -> sitk.Image:

@@ -5,6 +5,11 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from airway_mfn.bridge import Data, Progress, Task, label_tissues, tissue_segments
 from AirwayMFNLib._errors import coreErrors
 from AirwayMFNLib.logic._colouring_tools import ColouringTools
+from AirwayMFNLib.logic._corrections import Corrections
+from AirwayMFNLib.logic._edits import correctionsToReplay
+from AirwayMFNLib.logic._exports import Exports
+from AirwayMFNLib.logic._given_segment import GivenSegments, withLobes
+from AirwayMFNLib.logic._routes import Routes
 from AirwayMFNLib.logic._stages import (
     BayesianSmoothingLogic,
     MFNInferenceLogic,
@@ -19,11 +24,18 @@ from AirwayMFNLib.nodes._parameters import Node, Parameters
 from AirwayMFNLib.nodes._record import SceneChange, changingScene
 from AirwayMFNLib.nodes._result import Outputs, Result, addProbability, publishResult
 from AirwayMFNLib.nodes._segment import addSplit, checkSegmentation
-from AirwayMFNLib.nodes._stored import correctionFacts
 from AirwayMFNLib.process._job import Job
 
 
-class AirwayMFNLogic(ColouringTools, ScriptedLoadableModuleLogic, TreeTools):
+class AirwayMFNLogic(
+    ScriptedLoadableModuleLogic,
+    Corrections,
+    TreeTools,
+    Routes,
+    ColouringTools,
+    GivenSegments,
+    Exports,
+):
     def __init__(self) -> None:
         super().__init__()
         self.voxelClassification = VoxelClassificationLogic()
@@ -37,6 +49,7 @@ class AirwayMFNLogic(ColouringTools, ScriptedLoadableModuleLogic, TreeTools):
         *,
         tracheaNode: Node | None = None,
         roiNode: Node | None = None,
+        lobesNode: Node | None = None,
         segmentationNode: Node | None = None,
         tableNode: Node | None = None,
         progress: Progress | None = None,
@@ -46,7 +59,8 @@ class AirwayMFNLogic(ColouringTools, ScriptedLoadableModuleLogic, TreeTools):
         Raises `ExtractionError`, with the scene as it was.
         """
         outputs = Outputs(segmentationNode, tableNode)
-        return self._start(volumeNode, parameters, tracheaNode, roiNode, outputs).wait(progress)
+        job = self._start(volumeNode, parameters, tracheaNode, roiNode, lobesNode, outputs)
+        return job.wait(progress)
 
     def segmentTissues(self, volumeNode: Node, parameters: Parameters = Parameters()) -> Node:
         """The tissue model's classes for any scalar volume, replacing its earlier ones."""
@@ -62,6 +76,7 @@ class AirwayMFNLogic(ColouringTools, ScriptedLoadableModuleLogic, TreeTools):
         parameters: Parameters,
         trachea: Node | None,
         roi: Node | None,
+        lobes: Node | None,
         outputs: Outputs,
     ) -> Job[Result]:
         settings = settingsFor(volume, parameters, trachea, roi)
@@ -69,7 +84,7 @@ class AirwayMFNLogic(ColouringTools, ScriptedLoadableModuleLogic, TreeTools):
         wanted = {
             "with_probability": parameters.keepProbability,
             "with_graph": parameters.keepGraph,
-            "with_lungs": parameters.lungs,
+            "with_lungs": parameters.lungs or lobes is not None,
         }
         request = requestFor(Task.CANDIDATES, settings, parameters, **wanted)
 
@@ -78,6 +93,5 @@ class AirwayMFNLogic(ColouringTools, ScriptedLoadableModuleLogic, TreeTools):
             probability = addProbability(change, made) if parameters.keepProbability else None
             return publishResult(change, made, parameters, outputs, probability)
 
-        return startOn(
-            volume, request, Data(scan=imageOf(volume), facts=correctionFacts(volume)), publish
-        )
+        given = Data(scan=imageOf(volume), facts=correctionsToReplay(volume))
+        return startOn(volume, request, withLobes(given, lobes, volume), publish)

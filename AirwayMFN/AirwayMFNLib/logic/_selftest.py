@@ -15,7 +15,8 @@ def checkSimulatedChest(test: ScriptedLoadableModuleTest) -> None:
     chest = simulate_chest(2, scale=0.6)
     volume = slicer.mrmlScene.AddNode(volumeOf(chest.scan))
     volume.SetName("Simulated chest")
-    result = AirwayMFNLogic().process(volume)
+    logic = AirwayMFNLogic()
+    result = logic.process(volume)
 
     found = slicer.util.arrayFromSegmentBinaryLabelmap(
         result.segmentationNode, result.segmentId, volume
@@ -27,8 +28,9 @@ def checkSimulatedChest(test: ScriptedLoadableModuleTest) -> None:
     test.assertGreater(dice, 80)
     test.assertGreater(_percentInside(result.tree, chest.truth), 95)
 
-    test.assertEqual(result.tableNode.GetNumberOfRows(), len(result.curveNodes))
-    carina = slicer.util.arrayFromMarkupsControlPoints(result.curveNodes[0], world=True)[-1]
+    test.assertEqual(result.tableNode.GetNumberOfRows(), len(result.tree.branches))
+    (trachea,) = logic.curves(volume, subtree=False)
+    carina = slicer.util.arrayFromMarkupsControlPoints(trachea, world=True)[-1]
     test.assertLess(np.linalg.norm(carina), 8)
     test.delayDisplay(f"Passed: {detected:.0f}% of the tree found, Dice {dice:.0f}%")
 

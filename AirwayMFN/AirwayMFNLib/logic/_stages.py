@@ -14,6 +14,7 @@ from airway_mfn.bridge import (
     Task,
 )
 from AirwayMFNLib._errors import ExtractionError
+from AirwayMFNLib.logic._edits import correctionsToReplay
 from AirwayMFNLib.nodes._geometry import (
     checkVolume,
     contentKey,
@@ -24,7 +25,6 @@ from AirwayMFNLib.nodes._geometry import (
 from AirwayMFNLib.nodes._parameters import Node, Parameters, coreSettings
 from AirwayMFNLib.nodes._record import SceneChange, changingScene, findRecord
 from AirwayMFNLib.nodes._result import Outputs, Result, addProbability, publishResult
-from AirwayMFNLib.nodes._stored import correctionFacts
 from AirwayMFNLib.nodes._tables import fillNodeTable, nodesOf
 from AirwayMFNLib.process._job import Job, Product
 
@@ -51,7 +51,7 @@ def startOn(
         checkVolume(source)
         if key is not None and contentKey(source) != key:
             raise ExtractionError(_("The volume changed while it was processed. Apply again."))
-        with changingScene(source) as change:
+        with changingScene(source, isLarge=True) as change:
             return publish(change, made)
 
     return Job(replace(request, scan_key=key or ""), given, publishWhole)
@@ -119,7 +119,7 @@ class MFNInferenceLogic:
             imageOf(volumeNode),
             imageOf(probabilityNode),
             nodesOf(nodeTable),
-            facts=correctionFacts(volumeNode),
+            facts=correctionsToReplay(volumeNode),
         )
         request = requestFor(
             Task.CANDIDATES,

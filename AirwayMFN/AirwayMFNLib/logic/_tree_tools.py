@@ -1,264 +1,100 @@
-"""What can be done with a volume's tree once it is in the scene. Points are world RAS."""
+"""Ways to look at a volume's tree. Points are world RAS."""
 
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
-import SimpleITK as sitk
+import slicer
 from slicer.i18n import tr as _
 
 from airway_mfn.bridge import (
-    Data,
-    Doubt,
-    Extraction,
-    Level,
-    Progress,
-    Request,
-    Route,
-    Scores,
+    SPLITS,
     Split,
-    SurfaceSettings,
-    Task,
-    check_writable,
-    is_through,
+    middle_of,
     nearest_point,
     split_labels,
     territory_segments,
 )
 from AirwayMFNLib._errors import ExtractionError, coreErrors
-from AirwayMFNLib.logic._given_segment import checkSegment, onVolume, startAnalysis, startComparison
-from AirwayMFNLib.nodes._coloured_tree import removeColours
-from AirwayMFNLib.nodes._curves import addRoute
-from AirwayMFNLib.nodes._focus import focusOn
-from AirwayMFNLib.nodes._geometry import imageOf, localPoint, worldPoint
+from AirwayMFNLib.logic._edits import editedTree
+from AirwayMFNLib.nodes._curves import curvesByKey, updateCurves
+from AirwayMFNLib.nodes._geometry import localPoint, worldPoint
 from AirwayMFNLib.nodes._parameters import Node
-from AirwayMFNLib.nodes._record import changingScene, findRecord
-from AirwayMFNLib.nodes._result import Result, republish
-from AirwayMFNLib.nodes._segment import addSplit, addSurfaces, checkUnedited, ownSegmentIds
-from AirwayMFNLib.nodes._stored import storedTree
-from AirwayMFNLib.nodes._straightened import addStraightened
-from AirwayMFNLib.process._job import Job
+from AirwayMFNLib.nodes._record import changingScene
+from AirwayMFNLib.nodes._result import requestCurves
+from AirwayMFNLib.nodes._segment import addLumenSplit
+from AirwayMFNLib.nodes._stored import storedBranch, storedTree
+from AirwayMFNLib.nodes.drawing._coloured_tree import drawTree, removeColours, showInThreeD
+from AirwayMFNLib.nodes.drawing._focus import chartOfPath, highlightBranch
+from AirwayMFNLib.nodes.drawing._straightened import addStraightened, leaveStraightened
 
 
 class TreeTools:
-    def prune(self, volumeNode: Node, sensitivity: float) -> Result:
-        """Cut the tree at another threshold on belief. No stage runs again."""
-        return _changed(volumeNode, lambda tree: tree.with_sensitivity(sensitivity))
-
-    def notAirway(self, volumeNode: Node, point: Sequence[float]) -> Result:
-        return _changed(volumeNode, lambda tree: tree.not_airway(localPoint(point, volumeNode)))
-
-    def airwayHere(self, volumeNode: Node, point: Sequence[float]) -> Result:
-        return _changed(volumeNode, lambda tree: tree.airway_here(localPoint(point, volumeNode)))
-
-    def rename(self, volumeNode: Node, branchId: int, name: str) -> Result:
-        def renamed(tree: Extraction) -> Extraction:
-            _checkBranch(tree, branchId)
-            return tree._renamed(branchId, name)
-
-        return _changed(volumeNode, renamed)
-
-    def setAbsent(self, volumeNode: Node, lobes: str | Sequence[str]) -> Result:
-        """Declare just these lobes as removed, such as "RUL". Names and lobes follow at once."""
-        return _changed(volumeNode, lambda tree: tree.with_absent(lobes))
-
-    def draw(self, volumeNode: Node, points: Sequence[Sequence[float]]) -> Result:
-        """Add a branch from the tree through these points."""
-        return _changed(volumeNode, lambda t: t.draw([localPoint(p, volumeNode) for p in points]))
-
-    def reconnect(
-        self, volumeNode: Node, point: Sequence[float], parent: Sequence[float]
-    ) -> Result:
-        return _changed(
-            volumeNode, lambda t: t.reconnect(*(localPoint(p, volumeNode) for p in (point, parent)))
-        )
-
-    def takeEdit(self, volumeNode: Node) -> Result:
-        """Make what was done to the segment in Segment Editor a correction like the others."""
-        tree, record = storedTree(volumeNode), findRecord(volumeNode)
-        if not record or not (segmentation := record.GetNodeReference("segmentation")):
-            raise ExtractionError(_("The result's segmentation is gone."))
-        mask = onVolume(segmentation, ownSegmentIds(record), volumeNode)
-        with coreErrors():
-            return republish(volumeNode, tree._with_edit(mask), hasEdit=True)
-
-    def doubts(self, volumeNode: Node) -> tuple[Doubt, ...]:
-        """The places to review, worst first, with their points in world RAS."""
-        return tuple(
-            replace(doubt, point=tuple(worldPoint(np.array(doubt.point), volumeNode)))
-            for doubt in storedTree(volumeNode).doubts
-        )
-
-    def accept(self, volumeNode: Node, point: Sequence[float]) -> Result:
-        return _changed(volumeNode, lambda tree: tree.accept(localPoint(point, volumeNode)))
-
-    def markReviewed(self, volumeNode: Node) -> Result:
-        return _changed(volumeNode, Extraction.as_reviewed)
-
     def branchAt(self, volumeNode: Node, point: Sequence[float]) -> int:
         """The id of the branch whose wall is nearest."""
-        return nearest_point(storedTree(volumeNode).tree, np.array(localPoint(point, volumeNode)))[
-            0
-        ]
-
-    def undoCorrection(self, volumeNode: Node) -> Result:
-        return _changed(volumeNode, Extraction.undo)
+        pointMm = np.array(localPoint(point, volumeNode))
+        return nearest_point(storedTree(volumeNode).tree, pointMm)[0]
 
     def showBranch(self, volumeNode: Node, branchId: int) -> Node:
         """Highlight the branch and move the slices to it. Returns a chart of the diameters."""
-        _checkBranch(tree := storedTree(volumeNode), branchId)
-        return focusOn(volumeNode, tree._outcome, branchId)
+        goToBranch(volumeNode, branchId)
+        return chartOfPath(volumeNode, storedTree(volumeNode)._outcome, branchId)
 
     def straighten(self, volumeNode: Node, branchId: int) -> Node:
         """A volume of the cross-sections from the trachea to the branch, with the fitted walls."""
-        _checkBranch(tree := storedTree(volumeNode), branchId)
-        return addStraightened(volumeNode, tree._outcome, branchId)
+        storedBranch(volumeNode, branchId)
+        return addStraightened(volumeNode, storedTree(volumeNode)._outcome, branchId)
 
-    def route(
-        self,
-        volumeNode: Node,
-        target: Sequence[float],
-        *,
-        scopeMm: float | None = None,
-        lesion: tuple[Node, str] | None = None,
-    ) -> tuple[Route, Node]:
-        """The route, and a new curve of it for the Endoscopy module.
+    def curves(
+        self, volumeNode: Node, branchId: int = 0, *, subtree: bool = True
+    ) -> tuple[Node, ...]:
+        """Markups curves of this branch and of all below it. Those that are lacking are made."""
+        wanted = {storedBranch(volumeNode, branchId).id}
+        for branch in storedTree(volumeNode).tree.branches if subtree else ():
+            if branch.parent in wanted:
+                wanted.add(branch.id)
+        curves = requestCurves(volumeNode, wanted)
+        return tuple(curves[number] for number in sorted(wanted))
 
-        `lesion` is a segmentation and the id of the segment that outlines the lesion.
-        """
-        mask = None
-        if lesion:
-            checkSegment(*lesion)
-            mask = onVolume(lesion[0], [lesion[1]], volumeNode)
-        route = _planned(volumeNode, localPoint(target, volumeNode), scopeMm, mask)
-        with changingScene(volumeNode, isSmall=True) as change:
-            return route, addRoute(change, route)
+    def removeCurves(self, volumeNode: Node) -> None:
+        """All but those of the named bronchi, which makes later steps quick again."""
+        tree = storedTree(volumeNode).tree
+        named = {str(branch.key) for branch in tree.branches if branch.name}
+        with changingScene(volumeNode, isLarge=True) as change:
+            staying = {key: own for key, own in curvesByKey(change.record).items() if key in named}
+            updateCurves(change, tree, staying)
 
-    def savePlan(
-        self, volumeNode: Node, route: Route, folder: str | os.PathLike[str], *, case: str = ""
-    ) -> tuple[str, ...]:
-        """Write the route and its printable page into `folder`."""
-        return startPlan(volumeNode, route, folder, case).wait(None)
+    def colourBy(self, volumeNode: Node, by: Split) -> Node:
+        """The tree's surface, coloured by lobe, segment or generation from now on."""
+        if by not in SPLITS:
+            raise ExtractionError(_("Choose from {choices}.").format(choices=", ".join(SPLITS)))
+        outcome = storedTree(volumeNode)._outcome
+        with changingScene(volumeNode) as change:
+            change.record.SetParameter("colourBy", by)
+            surface, _centerlines = drawTree(change, outcome)
+            showInThreeD(change.record, surface)
+        return surface
 
     def split(self, volumeNode: Node, by: Split) -> Node:
-        """A second segmentation, with a segment for each lobe, segment or generation."""
+        """A second segmentation, with a segment for each lobe, segment or generation.
+
+        It goes when the tree changes, but the tree keeps its colours.
+        """
+        outcome = editedTree(volumeNode)._outcome
         with coreErrors():
-            outcome = storedTree(volumeNode)._outcome
-            byVoxel, names = split_labels(outcome, by)
-        labels = sitk.GetArrayFromImage(outcome.image(byVoxel))
+            labels, names = split_labels(outcome, by)
+        self.colourBy(volumeNode, by)
         with changingScene(volumeNode) as change:
-            checkUnedited(change.record)
             removeColours(change)
-            node = addSplit(change, "split", f"airways by {by}", labels, territory_segments(names))
-            addSurfaces(node)
-            if whole := change.record.GetNodeReference("segmentation"):
-                whole.GetDisplayNode().SetVisibility3D(False)
+            looks = territory_segments(names)
+            node = addLumenSplit(change, f"airways by {by}", outcome, labels, looks)
+            showInThreeD(change.record, node)
         return node
 
-    def analyze(
-        self,
-        volumeNode: Node | None,
-        segmentationNode: Node,
-        segmentId: str,
-        *,
-        lungs: bool = False,
-        progress: Progress | None = None,
-    ) -> Result:
-        """Make a segment the volume's tree. Without a CT, a volume is made from the segment."""
-        return startAnalysis(volumeNode, segmentationNode, segmentId, lungs=lungs).wait(progress)
 
-    def compare(
-        self,
-        volumeNode: Node,
-        segmentationNode: Node,
-        segmentId: str,
-        *,
-        progress: Progress | None = None,
-    ) -> Scores:
-        """Score the result against a reference segment; add a table and the coloured edges."""
-        return startComparison(volumeNode, segmentationNode, segmentId).wait(progress)
-
-    def export(
-        self,
-        volumeNode: Node,
-        folder: str | os.PathLike[str],
-        *,
-        openOutlets: bool = False,
-        cfd: bool = False,
-        hollowMm: float | None = None,
-        maxGeneration: int = SurfaceSettings.max_generation,
-        minDiameterMm: float = SurfaceSettings.min_diameter_mm,
-        extension: float = SurfaceSettings.extension,
-        level: Level | None = None,
-        edgeMm: float | None = None,
-        flowLPerS: float = SurfaceSettings.flow_l_per_s,
-        dicom: str | os.PathLike[str] = "",
-        progress: Progress | None = None,
-    ) -> tuple[str, ...]:
-        """Write a surface, polydata and a report into `folder`, and return warnings about them."""
-        with coreErrors():
-            surfaces = SurfaceSettings(
-                *(openOutlets, cfd, hollowMm, maxGeneration, minDiameterMm, extension),
-                *(level, edgeMm, flowLPerS),
-            )
-        return startExport(volumeNode, folder, surfaces, dicom).wait(progress)
-
-
-def startExport(
-    volume: Node,
-    folder: str | os.PathLike[str],
-    surfaces: SurfaceSettings,
-    dicom: str | os.PathLike[str],
-) -> Job[tuple[str, ...]]:
-    options = vars(surfaces) | {"dicom": str(Path(dicom).absolute()) if dicom else None}
-    given = Data(scan=_ctOf(volume), facts={"options": options})
-    return _startWriting(Task.EXPORT, volume, folder, given)
-
-
-def startPlan(
-    volume: Node, route: Route, folder: str | os.PathLike[str], case: str
-) -> Job[tuple[str, ...]]:
-    if not is_through(route, storedTree(volume).tree):
-        mask = route.lesion._mask.to_image() if route.lesion and route.lesion.is_given else None
-        route = _planned(volume, route.target, route.scope_mm, mask)
-    return _startWriting(Task.PLAN, volume, folder, Data(route=route, facts={"case": case}))
-
-
-def _planned(
-    volume: Node, targetMm: Sequence[float], scopeMm: float | None, lesion: sitk.Image | None
-) -> Route:
-    with coreErrors():
-        tree = storedTree(volume)
-        return tree.route(targetMm, scope_mm=scopeMm, ct=_ctOf(volume), ras=False, lesion=lesion)
-
-
-def _ctOf(volume: Node) -> sitk.Image | None:
-    """None if the tree was made from a segment alone."""
-    return imageOf(volume) if storedTree(volume)._candidates.has_ct else None
-
-
-def _startWriting(
-    task: Task, volume: Node, folder: str | os.PathLike[str], given: Data
-) -> Job[tuple[str, ...]]:
+def goToBranch(volume: Node, branchId: int) -> None:
+    storedBranch(volume, branchId)
     tree = storedTree(volume)
-    if not str(folder):
-        raise ExtractionError(_("Choose a folder to export to."))
-    with coreErrors(), changingScene(volume, isSmall=True) as change:
-        check_writable(Path(folder))
-        checkUnedited(change.record)
-    facts = {**given.facts, "provenance": tree.provenance, "folder": str(Path(folder).absolute())}
-    facts["anatomy"] = vars(tree._outcome.anatomy)
-    given = replace(given, candidates=tree._candidates, facts=facts)
-    return Job(Request(task), given, lambda made: tuple(made.facts["warnings"]))
-
-
-def _changed(volume: Node, change: Callable[[Extraction], Extraction]) -> Result:
-    with coreErrors():
-        return republish(volume, change(storedTree(volume)))
-
-
-def _checkBranch(tree: Extraction, branchId: int) -> None:
-    if not 0 <= branchId < len(tree.tree.branches):
-        raise ExtractionError(_("Choose a branch of the tree."))
+    highlightBranch(volume, tree._outcome, branchId)
+    leaveStraightened(volume)
+    middle = worldPoint(np.array(middle_of(tree.tree, branchId)), volume)
+    slicer.modules.markups.logic().JumpSlicesToLocation(*middle, True)

@@ -51,11 +51,17 @@ def imageFrom(values: Array, toRas: Array) -> sitk.Image:
     return image
 
 
+def rasMatrixOf(image: sitk.Image) -> Array:
+    """As `ijkToRas` is of a volume."""
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([index_to_patient(image), image.GetOrigin()])
+    return _RAS_LPS_MATRIX @ matrix
+
+
 def volumeOf(image: sitk.Image) -> Node:
     """Not yet in the scene, whose views log errors about a volume that is still empty."""
-    volume, matrix = slicer.vtkMRMLScalarVolumeNode(), np.eye(4)
-    matrix[:3] = np.column_stack([index_to_patient(image), image.GetOrigin()])
-    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(_RAS_LPS_MATRIX @ matrix))
+    volume = slicer.vtkMRMLScalarVolumeNode()
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(rasMatrixOf(image)))
     slicer.util.updateVolumeFromArray(volume, sitk.GetArrayViewFromImage(image))
     return volume
 

@@ -17,7 +17,7 @@ from AirwayMFNLib.nodes._record import SceneChange
 from AirwayMFNLib.nodes._segment import addSplit, voxelCounts
 from AirwayMFNLib.nodes._tables import fillRows
 
-_TABLES = ("lungs", "lung figures", "five paths", "plugs", "sites", "lobes compared")
+LUNG_TABLES = ("lungs", "lung figures", "five paths", "plugs", "sites", "lobes compared")
 _COUNTS = "AirwayMFN.VoxelCounts"
 
 
@@ -29,9 +29,10 @@ def updateLungs(change: SceneChange, outcome: Outcome, *, isNew: bool) -> None:
         _releaseIfEdited(change.record)
         change.replace("lobes", [])
         if outcome.lungs is not None:
-            labels = sitk.GetArrayFromImage(outcome.lung_image(LOBE_LABELS))
+            labels = sitk.GetArrayViewFromImage(_image := outcome.lung_image(LOBE_LABELS))
             node = addSplit(change, "lobes", "lobes", labels, LOBE_SEGMENTS)
-            node.GetDisplayNode().SetOpacity2DFill(0.15)
+            node.GetDisplayNode().SetOpacity2DFill(0.1)
+            node.GetDisplayNode().SetOpacity2DOutline(0.7)
             node.SetAttribute(_COUNTS, voxelCounts(node))
         change.record.SetParameter("lobeCells", drawn)
     if outcome.lungs is not None:
@@ -43,14 +44,12 @@ def updateLungs(change: SceneChange, outcome: Outcome, *, isNew: bool) -> None:
         sites = [{"site": name, **own} for name, own in summary["airway_to_lung_sites"].items()]
         densities, lobes = density_rows(summary["lungs"]), valve_rows(summary["lungs"])
         rows = densities, figures, path_rows(summary), plugs, sites, lobes
-        tables = {role: own for role, own in zip(_TABLES, rows, strict=True) if own}
-    for role in _TABLES:
-        table = None
+        tables = {role: own for role, own in zip(LUNG_TABLES, rows, strict=True) if own}
+    for role in LUNG_TABLES:
         if role in tables:
-            table = change.record.GetNodeReference(role)
-            table = table or change.add("vtkMRMLTableNode", change.named(role))
-            fillRows(table, tables[role])
-        change.replace(role, [table] if table else [])
+            fillRows(change.reuse(role, "vtkMRMLTableNode", role), tables[role])
+        else:
+            change.replace(role, [])
 
 
 def _releaseIfEdited(record: Node) -> None:

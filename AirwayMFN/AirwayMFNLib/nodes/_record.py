@@ -70,9 +70,15 @@ class SceneChange:
             node.SetName(name)
             slicer.mrmlScene.AddNode(node)
         self._added.append(node)
-        if node.IsA("vtkMRMLTransformableNode"):
-            node.SetAndObserveTransformNodeID(self.source.GetTransformNodeID())
+        self._putUnderSource(node)
         self._file(node, parentItem or self.folder)
+        return node
+
+    def reuse(self, role: str, className: str, kind: str) -> Node:
+        """The one node that has this role, or else a new one that takes it."""
+        node = self.record.GetNodeReference(role) or self.add(className, self.named(kind))
+        self._putUnderSource(node)
+        self.replace(role, [node])
         return node
 
     def adopt(self, node: Node) -> None:
@@ -106,6 +112,10 @@ class SceneChange:
         if self._folderIsNew:
             self.hierarchy.RemoveItem(self.folder)
 
+    def _putUnderSource(self, node: Node) -> None:
+        if node.IsA("vtkMRMLTransformableNode"):
+            node.SetAndObserveTransformNodeID(self.source.GetTransformNodeID())
+
     def _file(self, node: Node, parentItem: int) -> None:
         # Desktop Slicer may have made the item already.
         if item := self.hierarchy.GetItemByDataNode(node):
@@ -133,11 +143,11 @@ class SceneChange:
 
 
 @contextmanager
-def changingScene(source: Node, *, isSmall: bool = False) -> Iterator[SceneChange]:
+def changingScene(source: Node, *, isLarge: bool = False) -> Iterator[SceneChange]:
     """After a batch every view and list is rebuilt, which only a large change repays."""
     scene = slicer.mrmlScene
     with slicer.util.RenderBlocker():
-        if not isSmall:
+        if isLarge:
             scene.StartState(scene.BatchProcessState)
         try:
             change = SceneChange(source)
@@ -148,7 +158,7 @@ def changingScene(source: Node, *, isSmall: bool = False) -> Iterator[SceneChang
                 raise
             change.commit()
         finally:
-            if not isSmall:
+            if isLarge:
                 scene.EndState(scene.BatchProcessState)
         # The slice controllers hide the segments that they did not see being added.
         for node, segmentId in change.newSegments:

@@ -1,6 +1,10 @@
 """An extraction's result, as nodes in the scene."""
 
+import uuid
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,32 +18,42 @@ from airway_mfn.bridge import (
     new_extraction,
     summary_rows,
 )
-from AirwayMFNLib.nodes._coloured_tree import removeColours, removeComparisonsWith
-from AirwayMFNLib.nodes._curves import updateCurves
+from AirwayMFNLib._errors import ExtractionError
+from AirwayMFNLib.nodes._curves import curveOf, curvesByKey, updateCurves
 from AirwayMFNLib.nodes._geometry import volumeOf
-from AirwayMFNLib.nodes._graph_model import fillGraphModel
 from AirwayMFNLib.nodes._lungs import updateLungs
 from AirwayMFNLib.nodes._parameters import Node, Parameters
-from AirwayMFNLib.nodes._record import SceneChange, changingScene
+from AirwayMFNLib.nodes._record import SceneChange, changingScene, findRecord
 from AirwayMFNLib.nodes._segment import (
     checkSegmentation,
-    checkUnedited,
-    keepEdit,
+    hasSegment,
+    isEdited,
     noteAsCurrent,
     ownSegmentIds,
+    setEditAside,
     setSegments,
 )
 from AirwayMFNLib.nodes._stored import earlierCorrections, store, storedTree
 from AirwayMFNLib.nodes._tables import fillBranchTable, fillRows
+from AirwayMFNLib.nodes.drawing._coloured_tree import (
+    drawTree,
+    removeColours,
+    removeComparisonsWith,
+    showInThreeD,
+)
+from AirwayMFNLib.nodes.drawing._focus import hideHighlight
+from AirwayMFNLib.nodes.drawing._graph_model import fillGraphModel
+
+# To add more curves than this one by one takes longer than to rebuild every view once.
+_MANY_CURVES = 40
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """`curveNodes[n]` is branch n of `tree`, which is in the volume's own LPS coordinates."""
+    """`tree` is in the volume's own LPS coordinates."""
 
     segmentationNode: Node
     segmentId: str
-    curveNodes: tuple[Node, ...] = field(repr=False)
     tableNode: Node
     probabilityNode: Node | None
     graphNode: Node | None
@@ -48,12 +62,45 @@ class Result:
     tree: Tree = field(repr=False)
     volumeNode: Node | None = None
     summaryTableNode: Node | None = None
+    surfaceNode: Node | None = None
+    centerlinesNode: Node | None = None
     verdict: str = ""
     verdictReasons: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     reviewed: bool = False
     summary: dict[str, Any] = field(default_factory=dict, repr=False)
     _notes: tuple[str, ...] = field(default=(), repr=False)
+    _run: str = field(default="", repr=False)
+
+    @cached_property
+    def curveNodes(self) -> tuple[Node, ...]:
+        """A curve for each branch of `tree`, made on first use.
+
+        That of a branch which a later step has removed is not in the scene.
+        """
+        live: dict[int | None, Node] = {}
+        # The volume may have moved since, and then has no tree to add curves to.
+        with suppress(ExtractionError):
+            live = self._curvesInScene()
+        return tuple(live.get(branch.key) or curveOf(branch) for branch in self.tree.branches)
+
+    def _curvesInScene(self) -> dict[int | None, Node]:
+        """By key, for those of its branches that the volume's tree still has."""
+        record = findRecord(self.volumeNode)
+        if record is None or record.GetParameter("run") != self._run:
+            return {}
+        keys = {branch.key for branch in self.tree.branches}
+        now = [own for own in storedTree(self.volumeNode).tree.branches if own.key in keys]
+        curves = requestCurves(self.volumeNode, {branch.id for branch in now})
+        return {branch.key: curves[branch.id] for branch in now}
+
+
+def requestCurves(volume: Node, branchIds: Collection[int]) -> dict[int, Node]:
+    """All the tree's curves by id, with these among them."""
+    tree, earlier = storedTree(volume).tree, curvesByKey(findRecord(volume))
+    lacking = sum(str(tree.branches[number].key) not in earlier for number in branchIds)
+    with changingScene(volume, isLarge=lacking > _MANY_CURVES) as change:
+        return updateCurves(change, tree, earlier, branchIds)
 
 
 @dataclass(frozen=True)
@@ -79,7 +126,8 @@ def publishResult(
     change.replace("graph", [graph] if graph else [])
     corrections = earlierCorrections(change.record, change.source)
     extraction = new_extraction(made.candidates, made.facts, corrections)
-    result = publishTree(change, extraction, parameters.maxGeneration, outputs, isNew=True)
+    change.record.SetParameter("maxGeneration", str(parameters.maxGeneration))
+    result = publishTree(change, extraction, outputs, isNew=True)
     return replace(result, probabilityNode=probabilityNode, graphNode=graph)
 
 
@@ -92,15 +140,14 @@ def addProbability(change: SceneChange, made: Data) -> Node:
     return node
 
 
-def republish(volume: Node, extraction: Extraction, *, hasEdit: bool = False) -> Result:
-    """`hasEdit` says that what the user did in Segment Editor is part of it."""
+def republish(volume: Node, extraction: Extraction, undone: Sequence[Extraction] = ()) -> Result:
+    """It replaces the segment, with any edit of that. `undone` is what redo can bring back."""
     before, after = storedTree(volume)._outcome, extraction._outcome
-    with changingScene(volume, isSmall=True) as change:
-        isThere = not hasEdit and checkUnedited(change.record)
-        isSame = isThere and _haveOneLumen(before, after)
-        shown = int(change.record.GetParameter("maxGeneration"))
-        result = publishTree(change, extraction, shown, Outputs(), isNew=False, keepSegments=isSame)
-        return replace(result, graphNode=change.record.GetNodeReference("graph"))
+    with changingScene(volume) as change:
+        record = change.record
+        isSame = _haveOneLumen(before, after) and hasSegment(record) and not isEdited(record)
+        result = publishTree(change, extraction, Outputs(), keepSegments=isSame, undone=undone)
+        return replace(result, graphNode=record.GetNodeReference("graph"))
 
 
 def _haveOneLumen(first: Outcome, second: Outcome) -> bool:
@@ -112,18 +159,23 @@ def _haveOneLumen(first: Outcome, second: Outcome) -> bool:
 def publishTree(
     change: SceneChange,
     extraction: Extraction,
-    maxGeneration: int,
     outputs: Outputs,
     *,
-    isNew: bool,
+    isNew: bool = False,
     keepSegments: bool = False,
+    undone: Sequence[Extraction] = (),
 ) -> Result:
+    """`isNew` says that it is of another run, whose branches have other keys."""
     outcome, record = extraction._outcome, change.record
     segmentation = _output(change, outputs.segmentation, "vtkMRMLSegmentationNode", "segmentation")
     table = _output(change, outputs.table, "vtkMRMLTableNode", "branches")
     summary = _output(change, None, "vtkMRMLTableNode", "summary")
     checkSegmentation(segmentation, change.source)
-    curves = updateCurves(change, outcome.tree, maxGeneration, isNew=isNew)
+    if isNew:
+        record.SetParameter("run", uuid.uuid4().hex)
+        record.SetParameter("looks", "")
+    updateCurves(change, outcome.tree, {} if isNew else curvesByKey(record))
+    hideHighlight(record)
     removeColours(change)
     removeComparisonsWith(change.source)
     for outdated in ("comparison", "plot"):
@@ -131,7 +183,8 @@ def publishTree(
     updateLungs(change, outcome, isNew=isNew)
 
     # These may be nodes that the user already has, so they change last.
-    notes = keepEdit(record) if isNew and not keepSegments else ()
+    surface, centerlines = drawTree(change, outcome)
+    notes = setEditAside(record) if isNew and not keepSegments else ()
     if not keepSegments:
         setSegments(change, segmentation, outcome)
     noteAsCurrent(segmentation, record)
@@ -140,13 +193,14 @@ def publishTree(
     for role, node in (("segmentation", segmentation), ("branches", table), ("summary", summary)):
         change.adopt(node)
         record.SetNodeReferenceID(role, node.GetID())
-    record.SetParameter("maxGeneration", str(maxGeneration))
-    store(record, extraction, change.source)
+    showInThreeD(record, surface)
+    store(record, extraction, change.source, undone)
     return Result(
         volumeNode=change.source,
         segmentationNode=segmentation,
         segmentId=ownSegmentIds(record)[0],
-        curveNodes=tuple(curves),
+        surfaceNode=surface,
+        centerlinesNode=centerlines,
         tableNode=table,
         summaryTableNode=summary,
         probabilityNode=record.GetNodeReference("probability"),
@@ -154,6 +208,7 @@ def publishTree(
         folderItem=change.folder,
         warnings=outcome.warnings + notes,
         _notes=notes,
+        _run=record.GetParameter("run"),
         verdict=extraction.verdict,
         verdictReasons=extraction.verdict_reasons,
         findings=outcome.findings,

@@ -6,23 +6,33 @@ from dataclasses import replace
 import numpy as np
 import slicer
 import vtk
-from scipy import ndimage
 from slicer.i18n import tr as _
-from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtk.util.numpy_support import vtk_to_numpy
 
-from airway_mfn.bridge import AIRWAY_SEGMENTS, Array, Outcome, Segment
+from airway_mfn.bridge import (
+    AIRWAY_SEGMENTS,
+    Array,
+    Outcome,
+    Segment,
+    Skin,
+    bounding_box,
+    skin_of,
+    true_voxels,
+)
 from AirwayMFNLib._errors import ExtractionError
 from AirwayMFNLib.nodes._geometry import ijkToRas
+from AirwayMFNLib.nodes._meshes import lumenSkins, surfaceOf
 from AirwayMFNLib.nodes._parameters import Node
 from AirwayMFNLib.nodes._record import SceneChange, findRecord
 
-# Surface nets take a quarter of the time. The usual smoothing of 0.5 shrinks twigs to threads.
+# For the surfaces that Slicer makes, as after an edit. Surface nets take a quarter of the time,
+# and the usual smoothing of 0.5 shrinks twigs to threads.
 _SURFACE = {"Conversion method": "1", "SurfaceNets smoothing": "1", "Smoothing factor": "0.3"}
-_LABELMAP = "Binary labelmap"
-_DISPLAY = (
-    *("Visibility", "Visibility3D", "Visibility2DFill", "Visibility2DOutline"),
-    *("Opacity3D", "Opacity2DFill", "Opacity2DOutline"),
-)
+_LABELMAP, _CLOSED_SURFACE = "Binary labelmap", "Closed surface"
+# Unlike any lobe's, since the slices show both.
+_AIRWAY_COLOUR = (1.0, 0.95, 0.25)
+# The record's parameters that hold the sizes of its two segments.
+_COUNTS = ("voxelCount", "closedVoxelCount")
 
 
 def checkSegmentation(node: Node | None, source: Node) -> None:
@@ -44,71 +54,49 @@ def setSegments(change: SceneChange, node: Node, outcome: Outcome) -> None:
     if not _holdsOtherSegments(node, record):
         _placeOn(node, source)
     node.CreateDefaultDisplayNodes()
-    isFirst = not segmentation.GetSegment(ids[0])
-    names = _("Airways"), _("Not seen open")
-    for label, (segmentId, name, look) in enumerate(
-        zip(ids, names, AIRWAY_SEGMENTS, strict=True), 1
-    ):
-        voxels = outcome.candidates.lumen.voxels[outcome.voxel_labels == label]
-        if not len(voxels):
-            if segmentation.GetSegment(segmentId):
-                segmentation.RemoveSegment(segmentId)
-        elif segmentation.GetSegment(segmentId):
-            _refill(node, segmentId, _labelmap(voxels, source))
-        else:
-            _add(change, node, segmentId, replace(look, name=name), _labelmap(voxels, source))
-    addSurfaces(node)
-    if isFirst:
-        node.GetDisplayNode().SetSegmentOpacity3D(ids[0], 0.6)
-
-
-def addSurfaces(node: Node) -> None:
-    """Slicer gives surface nets no normals, and would shade them as facets."""
+    looks = (
+        replace(AIRWAY_SEGMENTS[0], name=_("Airways"), colour=_AIRWAY_COLOUR),
+        replace(AIRWAY_SEGMENTS[1], name=_("Not seen open")),
+    )
+    for label, (segmentId, look) in enumerate(zip(ids, looks, strict=True), 1):
+        segment = segmentation.GetSegment(segmentId)
+        if label in lumenSkins(outcome):
+            places, skin = lumenSkins(outcome)[label]
+            voxels = outcome.candidates.lumen.voxels[places]
+            filled = _filled(segment or _segmentOf(look), voxels, skin, source)
+            if segment is None:
+                _add(change, node, segmentId, filled)
+                node.GetDisplayNode().SetSegmentOpacity2DFill(segmentId, 0.3)
+        elif segment:
+            segmentation.RemoveSegment(segmentId)
     node.CreateClosedSurfaceRepresentation()
-    for segmentId in node.GetSegmentation().GetSegmentIDs():
-        surface = node.GetClosedSurfaceInternalRepresentation(segmentId)
-        if surface and surface.GetNumberOfPolys() and not surface.GetPointData().GetNormals():
-            normals = vtk.vtkTriangleMeshPointNormals()
-            normals.SetInputData(surface)
-            normals.Update()
-            surface.GetPointData().SetNormals(normals.GetOutput().GetPointData().GetNormals())
-            surface.Modified()
-
-
-def _refill(node: Node, segmentId: str, labelmap: vtk.vtkImageData) -> None:
-    """With a labelmap of its own: one shared with the user's segments would overwrite those."""
-    segmentation, display = node.GetSegmentation(), node.GetDisplayNode()
-    segment, index = segmentation.GetSegment(segmentId), segmentation.GetSegmentIndex(segmentId)
-    shown = {name: getattr(display, f"GetSegment{name}")(segmentId) for name in _DISPLAY}
-    segmentation.RemoveSegment(segmentId)
-    segment.RemoveAllRepresentations()
-    segment.SetLabelValue(1)
-    segment.AddRepresentation(_LABELMAP, labelmap)
-    segmentation.AddSegment(segment, segmentId)
-    segmentation.SetSegmentIndex(segmentId, index)
-    for name, value in shown.items():
-        getattr(display, f"SetSegment{name}")(segmentId, value)
 
 
 def noteAsCurrent(node: Node, record: Node) -> None:
     """The lumen as it stands is what the tree was made from."""
-    record.SetParameter("voxelCount", str(_voxelCount(node, ownSegmentIds(record)[0])))
+    for name, segmentId in zip(_COUNTS, ownSegmentIds(record), strict=True):
+        isThere = node.GetSegmentation().GetSegment(segmentId)
+        record.SetParameter(name, str(_voxelCount(node, segmentId)) if isThere else "")
 
 
-def checkUnedited(record: Node) -> bool:
-    """Redrawing would undo what the user did in Segment Editor. False if the segment is gone."""
-    node, segmentId = record.GetNodeReference("segmentation"), ownSegmentIds(record)[0]
-    isPresent = node is not None and node.GetSegmentation().GetSegment(segmentId)
-    if _isEdited(record):
-        raise ExtractionError(
-            _("The segment has been edited. Take the edit, Analyze it, or Apply to start again.")
-        )
-    return bool(isPresent)
+def hasSegment(record: Node) -> bool:
+    node = record.GetNodeReference("segmentation")
+    return bool(node and node.GetSegmentation().GetSegment(ownSegmentIds(record)[0]))
 
 
-def keepEdit(record: Node) -> tuple[str, ...]:
-    """Before a new result: what the user made of the last one stays beside it. Says so."""
-    if not _isEdited(record):
+def isEdited(record: Node) -> bool:
+    """In Segment Editor, since the tree last changed. To delete a segment is not to edit it."""
+    node = record.GetNodeReference("segmentation")
+    return hasSegment(record) and any(
+        record.GetParameter(name) not in ("", str(_voxelCount(node, segmentId)))
+        for name, segmentId in zip(_COUNTS, ownSegmentIds(record), strict=True)
+        if node.GetSegmentation().GetSegment(segmentId)
+    )
+
+
+def setEditAside(record: Node) -> tuple[str, ...]:
+    """An edit that is no correction stays beside the segment that replaces it. Says so."""
+    if not isEdited(record):
         return ()
     node, segmentId = record.GetNodeReference("segmentation"), ownSegmentIds(record)[0]
     segmentation, edited = node.GetSegmentation(), slicer.vtkSegment()
@@ -122,13 +110,6 @@ def keepEdit(record: Node) -> tuple[str, ...]:
     return (_("Your edited segment is kept beside the new one: {name}.").format(name=name),)
 
 
-def _isEdited(record: Node) -> bool:
-    node, segmentId = record.GetNodeReference("segmentation"), ownSegmentIds(record)[0]
-    if node is None or not node.GetSegmentation().GetSegment(segmentId):
-        return False
-    return bool(record.GetParameter("voxelCount") != str(_voxelCount(node, segmentId)))
-
-
 def addSplit(
     change: SceneChange,
     role: str,
@@ -138,14 +119,38 @@ def addSplit(
     grid: Node | None = None,
 ) -> Node:
     """A segmentation of its own, with a segment for each label. `grid` is the labels' volume."""
-    grid = grid or change.source
+    node = _addSegmentation(change, role, name, grid)
+    if not labels.any():
+        return node
+    box = bounding_box(labels)
+    # One for all of them, which the slices draw several times as fast.
+    low, high = np.array([(side.start, side.stop) for side in box]).T
+    labelmap, values = _emptyLabelmap(low, high, grid or change.source)
+    values[:] = labels[box]
+    for label, look in enumerate(looks, 1):
+        if label in values:
+            (segment := _segmentOf(look)).SetLabelValue(label)
+            segment.AddRepresentation(_LABELMAP, labelmap)
+            _add(change, node, look.name, segment)
+    return node
+
+
+def addLumenSplit(
+    change: SceneChange, name: str, outcome: Outcome, labels: Array, looks: Sequence[Segment]
+) -> Node:
+    """With surfaces. `labels` has one for each voxel of the candidates' lumen."""
+    node = _addSegmentation(change, "split", name)
+    for label, look in enumerate(looks, 1):
+        voxels = outcome.candidates.lumen.voxels[labels == label]
+        skin = skin_of(voxels, outcome.frame)
+        _add(change, node, look.name, _filled(_segmentOf(look), voxels, skin, change.source))
+    return node
+
+
+def _addSegmentation(change: SceneChange, role: str, name: str, grid: Node | None = None) -> Node:
     node = change.add("vtkMRMLSegmentationNode", change.named(name))
     node.CreateDefaultDisplayNodes()
-    _placeOn(node, grid)
-    for label, (look, box) in enumerate(zip(looks, ndimage.find_objects(labels), strict=False), 1):
-        if box is not None:
-            labelmap = _placed(labels[box] == label, [side.start for side in box], grid)
-            _add(change, node, look.name, look, labelmap)
+    _placeOn(node, grid or change.source)
     change.replace(role, [node])
     return node
 
@@ -157,17 +162,47 @@ def _placeOn(node: Node, source: Node) -> None:
         node.GetSegmentation().SetConversionParameter(name, value)
 
 
-def _add(
-    change: SceneChange, node: Node, segmentId: str, look: Segment, labelmap: vtk.vtkImageData
-) -> None:
+def _segmentOf(look: Segment) -> Node:
     segment = slicer.vtkSegment()
     segment.SetName(look.name)
     segment.SetColor(look.colour)
     if look.terminology:
         segment.SetTag(segment.GetTerminologyEntryTagName(), look.terminology)
+    return segment
+
+
+def _filled(segment: Node, voxels: Array, skin: Skin, source: Node) -> Node:
+    """With a labelmap of its own: one shared with the user's segments would overwrite those."""
+    low = voxels.min(axis=0)
+    labelmap, values = _emptyLabelmap(low, voxels.max(axis=0) + 1, source)
+    values[tuple((voxels - low).T)] = 1
     segment.AddRepresentation(_LABELMAP, labelmap)
+    segment.SetLabelValue(1)
+    segment.AddRepresentation(_CLOSED_SURFACE, surfaceOf([skin]))
+    return segment
+
+
+def _add(change: SceneChange, node: Node, segmentId: str, segment: Node) -> None:
     node.GetSegmentation().AddSegment(segment, segmentId)
     change.newSegments.append((node, segmentId))
+
+
+def maskOf(node: Node, segmentIds: Sequence[str], volume: Node) -> Array:
+    """On the volume's voxels, of those of these segments that exist."""
+    mask = np.zeros(slicer.util.arrayFromVolume(volume).shape, bool)
+    ids, merged = vtk.vtkStringArray(), slicer.vtkOrientedImageData()
+    for segmentId in filter(node.GetSegmentation().GetSegment, segmentIds):
+        ids.InsertNextValue(segmentId)
+    # Not by `slicer.util`, which copies the whole volume three times and leaves a node behind.
+    slicer.vtkSlicerSegmentationsModuleLogic.GenerateMergedLabelmapInReferenceGeometry(
+        node, volume, ids, slicer.vtkSegmentation.EXTENT_UNION_OF_SEGMENTS, merged
+    )
+    if not merged.IsEmpty():
+        values = vtk_to_numpy(merged.GetPointData().GetScalars())
+        voxels = true_voxels(values.reshape(merged.GetDimensions()[::-1]) > 0)
+        voxels += merged.GetExtent()[4::-2]
+        mask[tuple(voxels[((voxels >= 0) & (voxels < mask.shape)).all(axis=1)].T)] = True
+    return mask
 
 
 def voxelCounts(node: Node) -> str:
@@ -192,17 +227,12 @@ def _holdsOtherSegments(node: Node, record: Node | None) -> bool:
     return bool(set(node.GetSegmentation().GetSegmentIDs()) - own)
 
 
-def _labelmap(voxels: Array, source: Node) -> vtk.vtkImageData:
-    """Of these voxels (n, 3) of the source's array."""
-    low = voxels.min(axis=0)
-    mask = np.zeros(voxels.max(axis=0) + 1 - low, bool)
-    mask[tuple((voxels - low).T)] = True
-    return _placed(mask, low.tolist(), source)
-
-
-def _placed(mask: Array, first: Sequence[int], source: Node) -> vtk.vtkImageData:
-    labelmap, sides = slicer.vtkOrientedImageData(), zip(first, mask.shape, strict=True)
-    labelmap.SetExtent([end for low, size in [*sides][::-1] for end in (low, low + size - 1)])
-    labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.view(np.uint8).ravel(), deep=True))
+def _emptyLabelmap(low: Array, high: Array, source: Node) -> tuple[vtk.vtkImageData, Array]:
+    """Over that box of the source's array; and its bytes, to be filled in place."""
+    labelmap = slicer.vtkOrientedImageData()
+    labelmap.SetExtent(np.column_stack([low, high - 1])[::-1].ravel().tolist())
     labelmap.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas(source)))
-    return labelmap
+    labelmap.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
+    values = vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(high - low)
+    values.fill(0)
+    return labelmap, values

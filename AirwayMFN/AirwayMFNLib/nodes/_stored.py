@@ -3,13 +3,15 @@
 import base64
 import hashlib
 import json
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from airway_mfn.bridge import (
+    Branch,
     Correction,
     Extraction,
     SavedAnatomy,
@@ -21,16 +23,31 @@ from airway_mfn.bridge import (
 )
 from AirwayMFNLib._errors import ExtractionError, coreErrors
 from AirwayMFNLib.nodes._geometry import checkVolume, ijkToRas
+from AirwayMFNLib.nodes._meshes import lumenSkins
 from AirwayMFNLib.nodes._parameters import Node
 from AirwayMFNLib.nodes._record import findRecord
 from AirwayMFNLib.nodes._tables import namesIn
 
-# The last result read or stored, by what its record holds. Reading one takes time.
-_recent: dict[tuple[str, str], Extraction] = {}
+# Enough to compare two scans.
+_MOST_HELD = 2
 
 
-def store(record: Node, extraction: Extraction, source: Node) -> None:
-    earlier = _recent.get(_key(record))
+class _Held(NamedTuple):
+    """`key` is what the record held then. `undone` were undone in turn to reach `extraction`."""
+
+    key: tuple[str, str]
+    extraction: Extraction
+    undone: Sequence[Extraction] = ()
+
+
+# The last results that were read or stored, by their folder. Reading one takes a second.
+_held: dict[str, _Held] = {}
+
+
+def store(
+    record: Node, extraction: Extraction, source: Node, undone: Sequence[Extraction] = ()
+) -> None:
+    earlier = heldTree(record)
     with slicer.util.NodeModify(record):
         isStored = earlier is not None and earlier._candidates is extraction._candidates
         if not (isStored and record.GetParameter("candidatesId")):
@@ -45,7 +62,25 @@ def store(record: Node, extraction: Extraction, source: Node) -> None:
         record.SetParameter("verdictReasons", json.dumps(extraction.verdict_reasons))
         record.SetParameter("anatomy", json.dumps(vars(extraction._outcome.anatomy)))
         record.SetParameter("provenance", json.dumps(extraction.provenance))
-    _remember(record, extraction)
+    _remember(record, extraction, undone)
+
+
+def heldTree(record: Node) -> Extraction | None:
+    """None if it would have to be read."""
+    held = _held.get(record.GetParameter("folder"))
+    return held.extraction if held and held.key == _key(record) else None
+
+
+def undoneTrees(volume: Node) -> Sequence[Extraction]:
+    """What redo would bring back, from the end. The scene does not keep these."""
+    extraction = storedTree(volume)
+    return next(held.undone for held in _held.values() if held.extraction is extraction)
+
+
+def forgetTrees() -> None:
+    """Gives back their memory."""
+    _held.clear()
+    lumenSkins.cache_clear()
 
 
 def hasTree(volume: Node | None) -> bool:
@@ -59,7 +94,7 @@ def storedTree(volume: Node) -> Extraction:
         raise ExtractionError(
             _("This volume has no tree to work on. Press Apply or Analyze first.")
         )
-    if (extraction := _recent.get(_key(record))) is None:
+    if (extraction := heldTree(record)) is None:
         with coreErrors():
             packed = base64.b64decode(record.GetParameter("candidates"))
             provenance = _provenance(record)
@@ -74,15 +109,15 @@ def storedTree(volume: Node) -> Extraction:
     return extraction
 
 
+def storedBranch(volume: Node, branchId: int) -> Branch:
+    if not 0 <= branchId < len(branches := storedTree(volume).tree.branches):
+        raise ExtractionError(_("Choose a branch of the tree."))
+    return branches[branchId]
+
+
 def earlierCorrections(record: Node, volume: Node) -> list[Correction]:
     stillFit = record.GetParameter("candidates") and not _hasMoved(record, volume)
     return corrections_in(_provenance(record)) if stillFit else []
-
-
-def correctionFacts(volume: Node) -> dict[str, Any]:
-    """For the child process, which draws the lobes around the corrected tree."""
-    record = findRecord(volume)
-    return {"corrections": [vars(c) for c in earlierCorrections(record, volume)] if record else []}
 
 
 def _savedAnatomy(record: Node) -> SavedAnatomy:
@@ -105,6 +140,8 @@ def _key(record: Node) -> tuple[str, str]:
     return candidates, record.GetParameter("provenance")
 
 
-def _remember(record: Node, extraction: Extraction) -> None:
-    _recent.clear()
-    _recent[_key(record)] = extraction
+def _remember(record: Node, extraction: Extraction, undone: Sequence[Extraction] = ()) -> None:
+    _held.pop(folder := record.GetParameter("folder"), None)
+    _held[folder] = _Held(_key(record), extraction, undone)
+    if len(_held) > _MOST_HELD:
+        del _held[next(iter(_held))]

@@ -50,16 +50,13 @@ def fillBranchTable(table: Node, outcome: Outcome) -> None:
                 "NameBelief": branch.name_belief,
                 "Lobe": branch.lobe or "",
                 "Segment": branch.segment or "",
-                **{name: measured.values[name] for name in BRANCH_MEASURES},
+                # Those of every result come here, and any of the arteries last.
+                **dict.fromkeys(BRANCH_MEASURES),
                 "why_empty": why_empty(measured.empty),
                 "Key": branch.key,
                 "Subsegment": branch.subsegment or "",
                 "SegmentGeneration": branch.segment_generation,
-                **{
-                    name: measured.values[name]
-                    for name in measured.values
-                    if name not in BRANCH_MEASURES
-                },
+                **measured.values,
             }
         )
     fillRows(table, rows)
@@ -83,8 +80,9 @@ def fillRows(table: Node, rows: Sequence[Mapping[str, Any]]) -> None:
     """A column of numbers cannot have a blank cell, so there None becomes NaN."""
     cells = {}
     for name in rows[0] if rows else ():
-        blank = "" if any(isinstance(row[name], str) for row in rows) else np.nan
-        cells[name] = [blank if row[name] is None else row[name] for row in rows]
+        values = [row[name] for row in rows]
+        blank = "" if any(issubclass(kind, str) for kind in set(map(type, values))) else np.nan
+        cells[name] = [blank if value is None else value for value in values]
     _fill(table, cells)
     table.SetDescription(NOTICE)
 

@@ -18,7 +18,14 @@ from AirwayMFNLib.nodes._parameters import (
     writeParameters,
 )
 
-SELECTORS = ("inputVolume", "tracheaPoint", "roi", "outputSegmentation", "outputTable")
+SELECTORS = (
+    "inputVolume",
+    "tracheaPoint",
+    "roi",
+    "givenLobes",
+    "outputSegmentation",
+    "outputTable",
+)
 
 # Stored by value and shown by position, since the labels are translated.
 _CHOICES = {

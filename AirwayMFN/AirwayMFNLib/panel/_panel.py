@@ -1,8 +1,5 @@
-"""The module's panel."""
+"""The module's panel, which follows the scene: a script can change a result too."""
 
-import json
-import math
-from collections.abc import Callable
 from typing import Any
 
 import qt
@@ -11,37 +8,201 @@ import vtk
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from airway_mfn.bridge import sensitivity_in
-from AirwayMFNLib.logic._logic import AirwayMFNLogic
-from AirwayMFNLib.nodes._curves import showGenerations
-from AirwayMFNLib.nodes._parameters import Node, Parameters, readParameters, writeParameters
-from AirwayMFNLib.nodes._record import findRecord, referenced
-from AirwayMFNLib.nodes._result import Outputs, Result
-from AirwayMFNLib.nodes._stored import hasTree, storedTree
-from AirwayMFNLib.panel._colouring_panel import ColouringPanel
-from AirwayMFNLib.panel._controls import SELECTORS, Controls
-from AirwayMFNLib.panel._status import Status
-from AirwayMFNLib.panel._tree_panel import TreePanel
-from AirwayMFNLib.panel._views import frameInThreeD, showPatient
-from AirwayMFNLib.process._job import Job
+from airway_mfn.bridge import Extraction
+from AirwayMFNLib.nodes._parameters import Node
+from AirwayMFNLib.nodes._record import findRecord
+from AirwayMFNLib.nodes._segment import isEdited
+from AirwayMFNLib.nodes._stored import forgetTrees, hasTree, heldTree, storedTree
+from AirwayMFNLib.nodes.drawing._coloured_tree import showInThreeD
+from AirwayMFNLib.panel._appearance import Appearance
+from AirwayMFNLib.panel._controls import Controls
+from AirwayMFNLib.panel._options import Options
+from AirwayMFNLib.panel._verdict import Verdict
+from AirwayMFNLib.panel._workspace import Workspace
+from AirwayMFNLib.panel.tabs._airflow import AirflowTab
+from AirwayMFNLib.panel.tabs._compare import CompareTab
+from AirwayMFNLib.panel.tabs._export import ExportTab
+from AirwayMFNLib.panel.tabs._lungs import LungsTab
+from AirwayMFNLib.panel.tabs._measure import MeasureTab
+from AirwayMFNLib.panel.tabs._review import ReviewTab
+from AirwayMFNLib.panel.tabs._route import RouteTab
+from AirwayMFNLib.panel.views._patient import showPatient
 from AirwayMFNLib.process._worker import stopIdleWorker
 
-_POLL_MILLISECONDS = 100
+_TABS = (ReviewTab, MeasureTab, LungsTab, RouteTab, AirflowTab, CompareTab, ExportTab)
+# Lines of status. Before Apply there is room, and an error may take several.
+_LINES_BEFORE = 5
+# After it, a laptop's screen has room for no more.
+_LINES_AFTER = 2
 
 
-def _translatedStage(stage: str) -> str:
-    return {
-        "Starting": _("Starting"),
-        "Locating the chest": _("Locating the chest"),
-        "Classifying voxels": _("Classifying voxels"),
-        "Smoothing branches": _("Smoothing branches"),
-        "Refining the graph": _("Refining the graph"),
-        "Drawing the lumen": _("Drawing the lumen"),
-        "Analysing the segment": _("Analysing the segment"),
-        "Measuring the lungs": _("Measuring the lungs"),
-        "Comparing": _("Comparing"),
-        "Exporting": _("Exporting"),
-    }.get(stage, stage)
+class Panel(VTKObservationMixin):
+    def __init__(self, ui: Any) -> None:
+        super().__init__()
+        self._ui = ui
+        self._settings: Node | None = None
+        self._watched: tuple[Node, Node] = None, None
+        self._hasEdit = self._mayBeEdited = False
+        self.workspace = workspace = Workspace(ui, self._refresh)
+        self._controls = Controls(ui, self._onEdited)
+        self._options, self._verdict = Options(workspace), Verdict(workspace)
+        self._appearance, self._tabs = Appearance(workspace), [tab(workspace) for tab in _TABS]
+        self._tab = self._tabs[0]
+        ui.tabs.connect("currentChanged(int)", self._onTabChanged)
+        ui.discardEditButton.connect("clicked()", self._discardEdit)
+        # The panel follows once a change is whole.
+        self._followTimer = qt.QTimer()
+        self._followTimer.setSingleShot(True)
+        self._followTimer.connect("timeout()", self._follow)
+        scene = slicer.mrmlScene
+        for event in (scene.EndBatchProcessEvent, scene.NodeAddedEvent, scene.NodeRemovedEvent):
+            self.addObserver(scene, event, self._onSceneChanged)
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        for event in (scene.EndCloseEvent, scene.EndImportEvent):
+            self.addObserver(scene, event, self._attach)
+        self._attach()
+
+    def enter(self) -> None:
+        self._attach()
+        workspace = self.workspace
+        workspace.pointer.clicks.start()
+        isWaiting = self._hasEdit and not workspace.jobs.isBusy
+        if isWaiting and workspace.correct(_("Keeping your edit"), workspace.logic.takeEdit):
+            workspace.status.show(_("Your edit is kept. Undo takes it back."))
+
+    def exit(self) -> None:
+        self.workspace.putToolsAway()
+        self.workspace.pointer.clicks.stop()
+
+    def cleanup(self) -> None:
+        self.workspace.jobs.cancel()
+        self.exit()
+        self._followTimer.stop()
+        self.removeObservers()
+        stopIdleWorker()
+
+    def _attach(self, *_event: object) -> None:
+        self.removeObservers(self._refresh)
+        self._settings = node = self.workspace.logic.getParameterNode()
+        if not node.GetNodeReference("inputVolume"):
+            first = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode")
+            node.SetNodeReferenceID("inputVolume", first.GetID() if first else None)
+        self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._refresh)
+        self._refresh()
+
+    def _follow(self) -> None:
+        """Slicer processes events while it loads a scene. The end of that brings us here again."""
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self._refresh()
+
+    def _onSceneChanged(self, *_event: object) -> None:
+        self._followTimer.start()
+
+    def _onRecordChanged(self, *_event: object) -> None:
+        self._followTimer.start()
+
+    def _onSegmentChanged(self, *_event: object) -> None:
+        self._mayBeEdited = True
+        self._followTimer.start()
+
+    def _onSceneClosing(self, *_event: object) -> None:
+        self.workspace.jobs.cancel()
+        self.workspace.putToolsAway()
+        self.removeObservers(self._refresh)
+        self._settings = None
+        self._watch(None)
+        stopIdleWorker()
+        forgetTrees()
+        self.workspace.status.clear()
+
+    def _onEdited(self, name: str) -> None:
+        if (settings := self._settings) is None:
+            return
+        with self.workspace.status.reportingErrors(), slicer.util.NodeModify(settings):
+            self._controls.store(name, settings)
+            if name == "inputVolume":
+                self.workspace.putToolsAway()
+                _releaseOthersOutputs(settings)
+                self.workspace.status.clear()
+                if volume := settings.GetNodeReference(name):
+                    showPatient(volume)
+
+    def _onTabChanged(self, index: int) -> None:
+        self.workspace.putToolsAway()
+        if self.workspace.tree:
+            self._tab.leave()
+            self._tabs[index].enter()
+        self._tab = self._tabs[index]
+        self._refresh()
+
+    def _discardEdit(self) -> None:
+        self.workspace.correct(_("Discarding the edit"), self.workspace.logic.discardEdit)
+
+    def _refresh(self, *_event: object) -> None:
+        self._followTimer.stop()
+        if self._settings is None:
+            return
+        workspace, tree, record = self.workspace, None, None
+        with workspace.status.reportingErrors():
+            self._controls.show(self._settings)
+            record = workspace.record
+            tree = self._treeIn(record) if hasTree(workspace.volume) else None
+        self._watch(record)
+        if tree is not workspace.tree or self._mayBeEdited:
+            self._lookForEdit(record if tree else None)
+        workspace.follow(tree)
+        self._showState(tree)
+        self._options.refresh()
+        self._verdict.refresh(record)
+        if tree:
+            self._appearance.refresh()
+            self._tab.refresh(tree)
+        else:
+            workspace.pointer.disarm()
+        workspace.status.hint("" if tree else _hintFor(workspace.volume))
+
+    def _treeIn(self, record: Node) -> Extraction | None:
+        if heldTree(record):
+            return storedTree(self.workspace.volume)
+        with self.workspace.status.busyWith(_("Reading the saved tree")):
+            return storedTree(self.workspace.volume)
+        return None
+
+    def _lookForEdit(self, record: Node | None) -> None:
+        """Until an edit is taken, only the segment's own surface shows it."""
+        had, self._hasEdit = self._hasEdit, record is not None and isEdited(record)
+        self._mayBeEdited = False
+        if record and (had or self._hasEdit):
+            showInThreeD(record, None if self._hasEdit else record.GetNodeReference("surface"))
+
+    def _showState(self, tree: Extraction | None) -> None:
+        ui, isIdle = self._ui, not self.workspace.jobs.isBusy
+        for part in (ui.inputVolume, ui.treeBox, ui.editRow, ui.verdictBox, ui.options):
+            part.enabled = isIdle
+        ui.applyButton.enabled = isIdle and self.workspace.volume is not None
+        ui.progressRow.visible, ui.editRow.visible = not isIdle, self._hasEdit
+        ui.treeBox.visible = tree is not None
+        self.workspace.status.makeRoomFor(_LINES_AFTER if tree else _LINES_BEFORE)
+
+    def _watch(self, record: Node | None) -> None:
+        segmentation = record and record.GetNodeReference("segmentation")
+        if (record, segmentation) == self._watched:
+            return
+        self._watched = record, segmentation
+        self.removeObservers(self._onRecordChanged)
+        self.removeObservers(self._onSegmentChanged)
+        if record:
+            self.addObserver(record, vtk.vtkCommand.ModifiedEvent, self._onRecordChanged)
+        if segmentation:
+            kind = slicer.vtkSegmentation
+            for event in (kind.SourceRepresentationModified, kind.SegmentModified):
+                self.addObserver(segmentation, event, self._onSegmentChanged)
+
+
+def _hintFor(volume: Node | None) -> str:
+    if volume is None:
+        return _("Load a chest CT, with the Add Data or the DICOM button in Slicer's toolbar.")
+    return _("Press Apply to find the airways. Thin slices show the most branches.")
 
 
 def _releaseOthersOutputs(settings: Node) -> None:
@@ -51,219 +212,3 @@ def _releaseOthersOutputs(settings: Node) -> None:
         record = output and findRecord(output, role)
         if record and record.GetNodeReference("source") != settings.GetNodeReference("inputVolume"):
             settings.SetNodeReferenceID(name, None)
-
-
-class Panel(VTKObservationMixin):
-    def __init__(self, ui: Any) -> None:
-        super().__init__()
-        self.ui, self.logic = ui, AirwayMFNLogic()
-        self._status = Status(ui.statusLabel)
-        self._node: Node | None = None
-        self._job: Job[Any] | None = None
-        self._onDone: Callable[[Any], None] = self._showResult
-        self._controls = Controls(self.ui, self._onEdited)
-        self._treePanel = TreePanel(self.ui, self.logic, self._run, self._showChange)
-        self._colouringPanel = ColouringPanel(self.ui, self.logic, self._treePanel.chosenBranch)
-        self.ui.placeTrachea.setMRMLScene(slicer.mrmlScene)
-        self.ui.placeTrachea.placeButton().show()
-        self.ui.applyButton.connect("clicked()", self._apply)
-        self.ui.cancelButton.connect("clicked()", self._cancel)
-        self.ui.restoreDefaultsButton.connect("clicked()", self._restoreDefaults)
-        self.ui.maxGeneration.connect("valueChanged(int)", self._showGenerations)
-        self.ui.tissuesButton.connect("clicked()", self._segmentTissues)
-        # Dragging the slider sends many values, and only the last needs drawing.
-        self._pruneTimer = qt.QTimer()
-        self._pruneTimer.setSingleShot(True)
-        self._pruneTimer.interval = _POLL_MILLISECONDS
-        self._pruneTimer.connect("timeout()", self._prune)
-        self._timer = qt.QTimer()
-        self._timer.interval = _POLL_MILLISECONDS
-        self._timer.connect("timeout()", self._poll)
-        # A script can change the result too. The panel follows once that change is whole.
-        self._followTimer = qt.QTimer()
-        self._followTimer.setSingleShot(True)
-        self._followTimer.connect("timeout()", self._refresh)
-        scene = slicer.mrmlScene
-        self.addObserver(scene, scene.EndBatchProcessEvent, self._onBatchEnded)
-        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        for event in (scene.EndCloseEvent, scene.EndImportEvent):
-            self.addObserver(scene, event, self._attach)
-        self._attach()
-
-    def enter(self) -> None:
-        self._attach()
-        self._treePanel.clicks.start()
-
-    def exit(self) -> None:
-        self._treePanel.clicks.stop()
-        self._treePanel.stop()
-
-    def cleanup(self) -> None:
-        self._cancel()
-        self._treePanel.clicks.stop()
-        self._followTimer.stop()
-        self.removeObservers()
-        stopIdleWorker()
-
-    def _attach(self, *_event: object) -> None:
-        self.removeObservers(self._refresh)
-        self._node = node = self.logic.getParameterNode()
-        if not node.GetNodeReference("inputVolume"):
-            first = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode")
-            node.SetNodeReferenceID("inputVolume", first.GetID() if first else None)
-        self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._refresh)
-        self._refresh()
-
-    def _onBatchEnded(self, *_event: object) -> None:
-        self._followTimer.start()
-
-    def _onRecordChanged(self, *_event: object) -> None:
-        self._followTimer.start()
-
-    def _onSceneClosing(self, *_event: object) -> None:
-        self._cancel()
-        self.removeObservers(self._refresh)
-        self._node = None
-        stopIdleWorker()
-        self._status.clear()
-
-    def _onEdited(self, name: str) -> None:
-        if self._node is None:
-            return
-        with self._status.reportingErrors(), slicer.util.NodeModify(self._node):
-            self._controls.store(name, self._node)
-            if name == "inputVolume":
-                self._treePanel.stop()
-                _releaseOthersOutputs(self._node)
-                self._status.clear()
-                if volume := self._node.GetNodeReference(name):
-                    showPatient(volume)
-        if name == "sensitivity":
-            self._pruneTimer.start()
-
-    def _prune(self) -> None:
-        volume = self.ui.inputVolume.currentNode()
-        with self._status.reportingErrors():
-            if self._job is None and hasTree(volume):
-                wanted = self.ui.sensitivity.value
-                if not math.isclose(wanted, sensitivity_in(storedTree(volume).provenance)):
-                    self._showChange(self.logic.prune(volume, wanted))
-
-    def _segmentTissues(self) -> None:
-        with self._status.reportingErrors():
-            parameters = readParameters(self.logic.getParameterNode())
-            self.logic.segmentTissues(self.ui.inputVolume.currentNode(), parameters)
-
-    def _refresh(self, *_event: object) -> None:
-        self._followTimer.stop()
-        if self._node is None:
-            return
-        idle, volume = self._job is None, self._node.GetNodeReference("inputVolume")
-        self.ui.applyButton.enabled = idle and volume is not None
-        self.ui.cancelButton.enabled = not idle
-        self.ui.progressBar.visible = not idle
-        for section in (self.ui.inputsSection, self.ui.outputsSection, self.ui.advancedSection):
-            section.enabled = idle
-        self.ui.placeTrachea.setCurrentNode(self._node.GetNodeReference("tracheaPoint"))
-        with self._status.reportingErrors():
-            self._controls.show(self._node)
-            record = findRecord(volume) if volume else None
-            self.removeObservers(self._onRecordChanged)
-            if record:
-                self.addObserver(record, vtk.vtkCommand.ModifiedEvent, self._onRecordChanged)
-            self._showVerdict(record)
-            self._treePanel.refresh(idle=idle)
-
-    def _showVerdict(self, record: Node | None) -> None:
-        verdict, *stored = (
-            record.GetParameter(name) if record else ""
-            for name in ("verdict", "warnings", "verdictReasons")
-        )
-        words = {"good": _("good"), "check": _("check it"), "failed": _("failed")}
-        self.ui.verdictLabel.text = _("Verdict: {word}").format(word=words.get(verdict, ""))
-        if record and record.GetParameter("reviewed") == "true":
-            self.ui.verdictLabel.text += _(", and reviewed")
-        self.ui.verdictLabel.visible = verdict in words
-        lines = dict.fromkeys(line for text in stored for line in json.loads(text or "[]"))
-        self.ui.warningsLabel.text = "\n".join(lines)
-        self.ui.warningsArea.visible = bool(lines)
-
-    def _restoreDefaults(self) -> None:
-        node = self.logic.getParameterNode()
-        with slicer.util.NodeModify(node):
-            writeParameters(node, Parameters())
-
-    def _showGenerations(self, maxGeneration: int) -> None:
-        if volume := self.ui.inputVolume.currentNode():
-            with self._status.reportingErrors():
-                if record := findRecord(volume):
-                    record.SetParameter("maxGeneration", str(maxGeneration))
-                    showGenerations(referenced(record, "curve"), maxGeneration)
-
-    def _apply(self) -> None:
-        node = self.logic.getParameterNode()
-        volume, trachea, roi, *outputs = map(node.GetNodeReference, SELECTORS)
-        self._run(
-            lambda: self.logic._start(
-                volume, readParameters(node), trachea, roi, Outputs(*outputs)
-            ),
-            self._showResult,
-        )
-
-    def _run(self, start: Callable[[], Job[Any]], onDone: Callable[[Any], None]) -> None:
-        # Installing keeps the application responsive, and a second click must not start again.
-        for control in (self.ui.applyButton, self.ui.treeSection, self.ui.givenSection):
-            control.enabled = False
-        self._treePanel.stop()
-        with self._status.reportingErrors():
-            try:
-                self._job, self._onDone = start(), onDone
-                self._timer.start()
-                self._poll()
-            finally:
-                self._refresh()
-
-    def _cancel(self) -> None:
-        self._pruneTimer.stop()
-        self._treePanel.stop()
-        if self._job is not None:
-            self._job.cancel()
-            self._poll()
-
-    def _poll(self) -> None:
-        job = self._job
-        if job is None:
-            return
-        if not job.isReady():
-            stage, share = job.progress()
-            self._status.show(_translatedStage(stage))
-            # A stage that reports no share gets a moving bar.
-            self.ui.progressBar.maximum = 100 if share else 0
-            self.ui.progressBar.value = round(100 * share)
-            return
-        self._timer.stop()
-        self._job = None
-        with self._status.reportingErrors():
-            try:
-                self._onDone(job.finish())
-            finally:
-                self._refresh()
-
-    def _showChange(self, result: Result) -> None:
-        self._status.show(
-            _("{count} branches, {length} mm of airway.").format(
-                count=len(result.curveNodes), length=round(result.tree.length_mm)
-            ),
-            *result._notes,
-        )
-        # Analysing a segment without a CT makes a volume of its own.
-        self.ui.inputVolume.setCurrentNode(result.volumeNode)
-        self._refresh()
-
-    def _showResult(self, result: Result) -> None:
-        self._showChange(result)
-        node = self.logic.getParameterNode()
-        node.SetNodeReferenceID("outputSegmentation", result.segmentationNode.GetID())
-        node.SetNodeReferenceID("outputTable", result.tableNode.GetID())
-        showPatient(result.volumeNode)
-        frameInThreeD(result.segmentationNode)

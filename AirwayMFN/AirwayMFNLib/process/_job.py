@@ -16,6 +16,7 @@ from airway_mfn.bridge import (
     Request,
     read_data,
     read_events,
+    return_freed_memory,
     write_data,
     write_request,
 )
@@ -71,7 +72,10 @@ class Job(Generic[Product]):
             made = self._made()
         finally:
             self._cleanUp()
-        return self._publish(made)
+        product = self._publish(made)
+        del made
+        return_freed_memory()
+        return product
 
     def wait(self, progress: Progress | None) -> Product:
         """Block until done, keeping the application responsive."""

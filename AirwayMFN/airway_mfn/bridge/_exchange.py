@@ -24,7 +24,7 @@ from airway_mfn.planning.target._lesion import Lesion
 from airway_mfn.planning.target._needle import Needle
 from airway_mfn.tree._candidates import Candidates
 
-_IMAGES = ("scan", "probability", "mask", "reference")
+_IMAGES = ("scan", "probability", "mask", "reference", "lobes")
 _ROUTE_PARTS = {
     kind.__name__: kind for kind in (Route, Fork, LastLeg, Lesion, Needle, CArm, Volume)
 }
@@ -71,6 +71,7 @@ class Data:
     candidates: Candidates | None = None
     mask: sitk.Image | None = None
     reference: sitk.Image | None = None
+    lobes: sitk.Image | None = None
     lines_mm: Array | None = None
     line_values: Array | None = None
     route: Route | None = None

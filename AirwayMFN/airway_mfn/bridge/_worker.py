@@ -15,6 +15,7 @@ from airway_mfn._errors import InputError
 from airway_mfn._progress import Progress
 from airway_mfn.anatomy._saved import SavedAnatomy
 from airway_mfn.anatomy.lungs._lungs import lungs_of, surveyed
+from airway_mfn.anatomy.lungs.survey._given_lobes import Numberings
 from airway_mfn.anatomy.lungs.survey._survey import with_lungs
 from airway_mfn.api._extraction import extraction_of, new_extraction
 from airway_mfn.api._functions import as_read
@@ -35,6 +36,7 @@ from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._threads import using_threads
 from airway_mfn.geometry._volume import bounds_mm, resample
 from airway_mfn.io._model_file import SHIPPED_MODEL, model_digest, read_model
+from airway_mfn.io.reading._lobe_masks import read_lobes
 from airway_mfn.io.reading._values import read_ct
 from airway_mfn.io.results._provenance import analysis_provenance, corrections_in, result_provenance
 
@@ -84,7 +86,9 @@ def _run(request: Request, given: Data, progress: Progress) -> Data:
         result = extraction_of(given.candidates, given.facts["provenance"], saved)
         folder = given.facts["folder"]
         if request.task is Task.EXPORT:
+            # The exports first, since they are what can be refused.
             warnings = result.export(folder, ct=given.scan, **given.facts["options"])
+            warnings += result.save(folder)
         else:
             assert given.route is not None
             route = replace(given.route, _tree=result.tree)
@@ -134,9 +138,19 @@ def _with_lungs(made: Data, given: Data, progress: Progress) -> Data:
     progress("Measuring the lungs", 0.0)
     assert made.candidates is not None
     corrected = new_extraction(made.candidates, made.facts, corrections_in(given.facts))
-    found = with_lungs(corrected._outcome, given.scan)
+    found = with_lungs(corrected._outcome, given.scan, _given_lobes(given))
     candidates = surveyed(replace(made.candidates, findings=found.findings), lungs_of(found))
-    return replace(made, candidates=candidates)
+    facts = {**made.facts, "lobes": "found" if given.lobes is None else "given"}
+    return replace(made, candidates=candidates, facts=facts)
+
+
+def _given_lobes(given: Data) -> Numberings:
+    """As if read from a Slicer segmentation's file, whose fields are among the facts."""
+    if given.lobes is None:
+        return ()
+    for key, value in given.facts["lobe_fields"].items():
+        given.lobes.SetMetaData(key, value)
+    return read_lobes(given.lobes)
 
 
 @functools.lru_cache(1)

@@ -9,10 +9,13 @@ from airway_mfn.bridge import Outcome, Segment, arc_lengths, hounsfield_of, line
 from AirwayMFNLib._errors import ExtractionError, coreErrors
 from AirwayMFNLib.nodes._geometry import imageOf, volumeOf, worldPoint
 from AirwayMFNLib.nodes._parameters import Node
-from AirwayMFNLib.nodes._record import changingScene
+from AirwayMFNLib.nodes._record import changingScene, findRecord, referenced
 from AirwayMFNLib.nodes._segment import addSplit
 
-_PIXEL_MM, _SIDE = 0.2, 161
+# Fine enough to draw the thinnest wall that is measured.
+_PIXEL_MM = 0.2
+# In pixels: 32 mm, which holds a trachea.
+_SIDE = 161
 # Well clear of the patient, whose segments and curves would otherwise cross the stack.
 _ASIDE_MM = (1500.0, 0.0, 0.0)
 
@@ -41,10 +44,22 @@ def addStraightened(volume: Node, outcome: Outcome, branchId: int) -> Node:
         walls = addSplit(change, "straightened", "fitted walls", labels, looks, grid=node)
         walls.GetDisplayNode().SetVisibility2DFill(False)
         change.replace("straightened", [node, walls])
-    middle = (_SIDE // 2, _SIDE // 2, stack.GetDepth() - 1 - len(branch.points) // 2)
+    # No wall is fitted at a fork.
+    depth = stack.GetDepth() - 1 - len(branch.points) // 2
+    fitted = np.flatnonzero(labels.any(axis=(1, 2))).tolist()
+    middle = (_SIDE // 2, _SIDE // 2, min(fitted, key=lambda own: abs(own - depth), default=depth))
     if slicer.app.layoutManager():
         slicer.util.setSliceViewerLayers(background=node, fit=True)
     place = worldPoint(np.array(stack.TransformIndexToPhysicalPoint(middle)), node)
     # Not centred, or the upper half of the path would leave the long views.
     slicer.modules.markups.logic().JumpSlicesToLocation(*place, False)
     return node
+
+
+def leaveStraightened(volume: Node) -> None:
+    """If there is such a stack, it goes, and the slices show the CT again."""
+    if referenced(findRecord(volume), "straightened"):
+        with changingScene(volume) as change:
+            change.replace("straightened", [])
+        if slicer.app.layoutManager():
+            slicer.util.setSliceViewerLayers(background=volume, fit=True)

@@ -1,7 +1,7 @@
 """Hear of plain clicks in the views, and leave every event to Slicer as well."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -47,6 +47,17 @@ class ViewClicks:
         self._timer.stop()
         self._forgetViews()
 
+    def showCrosshair(self, isShown: bool) -> None:
+        for view, _locate in _views():
+            if isShown:
+                view.setViewCursor(qt.QCursor(qt.Qt.CrossCursor))
+                view.setDefaultViewCursor(qt.QCursor(qt.Qt.CrossCursor))
+            else:
+                view.unsetViewCursor()
+                view.setDefaultViewCursor(qt.QCursor())
+        if isShown:
+            slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
+
     def _forgetViews(self) -> None:
         while self._observers:
             interactor, tag = self._observers.pop()
@@ -55,12 +66,8 @@ class ViewClicks:
     def _observeViews(self, _layout: int = 0) -> None:
         """A layout makes its views when it is first shown."""
         self._forgetViews()
-        layout = slicer.app.layoutManager()
-        for widget in map(layout.sliceWidget, layout.sliceViewNames()):
-            self._observe(widget.sliceView(), partial(_inSlice, widget.mrmlSliceNode()))
-        for number in range(layout.threeDViewCount):
-            view = layout.threeDWidget(number).threeDView()
-            self._observe(view, partial(_onSurface, view.renderWindow()))
+        for view, locate in _views():
+            self._observe(view, locate)
 
     def _observe(self, view: Any, locate: Locator) -> None:
         interactor = view.interactor()
@@ -91,6 +98,15 @@ class ViewClicks:
     def _report(self) -> None:
         if point := self._clicked():
             self._onClick(point)
+
+
+def _views() -> Iterator[tuple[Any, Locator]]:
+    if layout := slicer.app.layoutManager():
+        for widget in map(layout.sliceWidget, layout.sliceViewNames()):
+            yield widget.sliceView(), partial(_inSlice, widget.mrmlSliceNode())
+        for number in range(layout.threeDViewCount):
+            view = layout.threeDWidget(number).threeDView()
+            yield view, partial(_onSurface, view.renderWindow())
 
 
 def _inSlice(sliceNode: Node, x: int, y: int) -> Sequence[float]:

@@ -2,10 +2,9 @@
 
 import numpy as np
 import vtk
-from vtk.util.numpy_support import numpy_to_vtk
 
 from airway_mfn.bridge import Array
-from AirwayMFNLib.nodes._geometry import RAS_LPS
+from AirwayMFNLib.nodes._meshes import linesOf, namedArray
 from AirwayMFNLib.nodes._parameters import Node
 
 # True, false and missed, as in the paper.
@@ -26,14 +25,8 @@ def fillComparisonModel(model: Node, ends: Array, kinds: Array) -> None:
 
 
 def _fillLines(model: Node, ends: Array, values: Array, name: str) -> Node:
-    points, lines, mesh = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
-    points.SetData(numpy_to_vtk(RAS_LPS * ends.reshape(-1, 3), deep=True))
-    lines.SetData(2, numpy_to_vtk(np.arange(2 * len(ends)), deep=True, array_type=vtk.VTK_ID_TYPE))
-    scalars = numpy_to_vtk(values, deep=True)
-    scalars.SetName(name)
-    mesh.SetPoints(points)
-    mesh.SetLines(lines)
-    mesh.GetCellData().AddArray(scalars)
+    mesh = linesOf(ends.reshape(-1, 3), 2 * np.arange(len(ends) + 1))
+    mesh.GetCellData().AddArray(namedArray(name, values))
     model.SetAndObservePolyData(mesh)
     model.CreateDefaultDisplayNodes()
     display = model.GetDisplayNode()

@@ -10,67 +10,72 @@ import qt
 import slicer
 import vtk
 
-from airway_mfn.bridge import Route, unit
-from AirwayMFNLib.nodes._geometry import worldPoint
+from airway_mfn.bridge import Array, unit
 from AirwayMFNLib.nodes._parameters import Node
-from AirwayMFNLib.nodes._record import findRecord, referenced
-from AirwayMFNLib.nodes._segment import ownSegmentIds
+from AirwayMFNLib.nodes._record import referenced
+from AirwayMFNLib.panel.views._patient import keepCameras
 
-# A route's points are 1 mm apart. Where drawing is slow, a frame passes several.
-_SECONDS_PER_POINT, _MOST_PER_FRAME = 0.04, 4
+# A route's points are 1 mm apart, so this is 25 mm a second.
+_SECONDS_PER_POINT = 0.04
+# Where drawing is slow, a frame passes several points.
+_MOST_PER_FRAME = 4
+# In points. The camera turns before it reaches a fork.
 _LOOK_AHEAD = 8
+# In degrees, nearly as wide as a bronchoscope's.
 _VIEW_ANGLE = 90
-# On the pale blue of the segment, this light gives the pink of mucosa.
-_LAMP_COLOUR, _LAMP_FADING = (2.6, 1.3, 1.0), (1.0, 0.02, 0.002)
+_MUCOSA_COLOUR = (1.0, 0.63, 0.54)
+# The lamp is brighter than white, and fades with the distance.
+_LAMP_COLOUR = (1.85, 1.85, 1.85)
+_LAMP_FADING = (1.0, 0.02, 0.002)
+# The roles of the nodes that would block the lumen.
+_IN_THE_WAY = ("curve", "route", "split", "coloured", "comparison", "centerlines", "chosen")
 
 
 class Flight:
-    def __init__(self) -> None:
+    """`button` is down while it is under way."""
+
+    def __init__(self, button: Any) -> None:
+        self._button = button
         self._timer = qt.QTimer()
         self._timer.interval = round(1000 * _SECONDS_PER_POINT)
         self._timer.connect("timeout()", self._step)
         self._points, self._up, self._lastFrame = np.zeros((0, 3)), np.zeros(3), 0.0
-        self._cameras: list[tuple[Node, Node]] = []
         self._undo: list[Callable[[], None]] = []
 
     @property
     def isUnderWay(self) -> bool:
         return bool(self._timer.active)
 
-    def start(self, volume: Node, route: Route) -> None:
+    def start(self, record: Node, points: Array) -> None:
+        """In world RAS."""
         self.stop()
-        self._points = np.array([worldPoint(point, volume) for point in route.points])
-        self._up = np.array([0.0, 1.0, 0.0])
-        for node in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
-            before = node.GetCamera().NewInstance()
-            before.DeepCopy(node.GetCamera())
-            self._cameras.append((node, before))
+        self._points, self._up = points, np.array([0.0, 1.0, 0.0])
+        self._undo.append(keepCameras())
         with slicer.util.RenderBlocker():
-            self._showOnlyTheWall(findRecord(volume))
+            self._showOnlyTheWall(record)
             self._lightFromWithin()
             self._show()
+        self._button.checked = True
         self._timer.start()
 
     def stop(self) -> None:
         """The cameras, and what they show, go back to how they were."""
         self._timer.stop()
-        with slicer.util.RenderBlocker():
-            while self._undo:
-                self._undo.pop()()
-            for node, before in self._cameras:
-                node.GetCamera().DeepCopy(before)
-                node.GetCamera().Modified()
-                node.ResetClippingRange()
-        self._cameras = []
+        self._button.checked = False
+        while self._undo:
+            self._undo.pop()()
 
     def _showOnlyTheWall(self, record: Node) -> None:
-        """Curves, and the borders between a split's segments, would block the lumen."""
-        for role in ("curve", "route", "split"):
-            for node in referenced(record, role):
+        for node in (node for role in _IN_THE_WAY for node in referenced(record, role)):
+            if node.IsA("vtkMRMLDisplayableNode"):
                 self._setForNow(node.GetDisplayNode(), "Visibility3D", False)
-        for node in referenced(record, "segmentation"):
-            self._setForNow(node.GetDisplayNode(), "Visibility3D", True)
-            self._setForNow(node.GetDisplayNode(), "SegmentOpacity3D", ownSegmentIds(record)[0], 1)
+        wall = record.GetNodeReference("surface").GetDisplayNode()
+        for name, value in (
+            *(("Visibility", True), ("Visibility3D", True), ("Opacity", 1), ("Ambient", 0)),
+            *(("ScalarVisibility", False), ("Color", _MUCOSA_COLOUR)),
+            ("BackfaceColorHSVOffset", (0, 0, 0)),
+        ):
+            self._setForNow(wall, name, value)
 
     def _lightFromWithin(self) -> None:
         """Slicer's lights are far away, and only graze the wall of a tube that is seen end on."""
@@ -83,11 +88,9 @@ class Flight:
             renderer.AddLight(lamp := _lamp())
             self._undo.append(partial(renderer.RemoveLight, lamp))
 
-    def _setForNow(self, owner: Any, name: str, *arguments: Any) -> None:
-        *of, value = arguments
-        if owner and (before := getattr(owner, f"Get{name}")(*of)) != value:
-            setter = partial(getattr(owner, f"Set{name}"), *of)
-            self._undo.append(partial(setter, before))
+    def _setForNow(self, owner: Any, name: str, value: Any) -> None:
+        if owner and (before := getattr(owner, f"Get{name}")()) != value:
+            self._undo.append(partial(setter := getattr(owner, f"Set{name}"), before))
             setter(value)
 
     def _step(self) -> None:
@@ -106,7 +109,7 @@ class Flight:
             return
         forward = unit(ahead[-1] - here)
         self._up = unit(self._up - (self._up @ forward) * forward)
-        for node, _before in self._cameras:
+        for node in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
             with slicer.util.NodeModify(node):
                 node.SetPosition(here.tolist())
                 node.SetFocalPoint(ahead[-1].tolist())

@@ -1,0 +1,1 @@
+"""A tab for each job that can be done with a tree."""
