@@ -31,9 +31,10 @@ def is_widget(instance):
     return hasattr(instance, "isWidgetType") and instance.isWidgetType()
 
 
-form = slicer.util.loadUI(str(ROOT / "AirwayMFN" / "Resources" / "UI" / "AirwayMFN.ui"))
-widgets = filter(is_widget, vars(slicer.util.childWidgetVariables(form)).values())
-others = [qt.QTimer(), qt.QHeaderView(qt.Qt.Horizontal), qt.QVBoxLayout()]
+forms = [slicer.util.loadUI(str(path)) for path in ROOT.glob("AirwayMFN/Resources/UI/*.ui")]
+named = (vars(slicer.util.childWidgetVariables(form)).values() for form in forms)
+widgets = [own for each in named for own in each if is_widget(own)]
+others = [qt.QTimer(), qt.QHeaderView(qt.Qt.Horizontal), qt.QVBoxLayout(), qt.QScrollBar()]
 base, found = names_of(qt.QWidget()), {}
 for instance in [qt.QWidget(), *widgets, *others]:
     name = instance.className()

@@ -11,7 +11,7 @@ import slicer
 
 status = 1
 try:
-    sys.path.insert(0, str(Path(sys.argv[0]).resolve().parent))
+    sys.path[:0] = map(str, list(Path(sys.argv[0]).resolve().parents)[:2])
     from runner import main
 
     status = main()

@@ -22,6 +22,7 @@ def parse_options():
     parser.add_argument(
         "--only", nargs="+", default=[""], help="those whose names contain one of these"
     )
+    parser.add_argument("--folder", type=Path, help="keeps the scan and its result for a later run")
     parser.add_argument("--reopen", type=Path, help=argparse.SUPPRESS)
     return parser.parse_args()
 
@@ -62,7 +63,7 @@ def main():
     if options.reopen:
         chosen = [lambda user: scenarios.everyday.go_on_correcting(user, options.reopen)]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        user = User(Path(folder), options.ct, options.pictures)
+        user = User(options.folder or Path(folder), options.ct, options.pictures)
         passed = sum(passes(scenario, user) for scenario in chosen)
         slicer.mrmlScene.Clear()
     say(f"{passed} of {len(chosen)} scenarios passed")

@@ -1,7 +1,6 @@
 """What a person does in desktop Slicer: load, press, click in a view, wait and look."""
 
 import sys
-import time
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -12,43 +11,52 @@ import slicer
 import vtk
 from series import write_series
 
+from panel_user import PanelUser
+
 LAPTOP = (1366, 768)
-_PATIENCE_SECONDS = 1800
+_AGREED = ("needs the Python package scikit-image", "replaces the present tree")
 
 
-class User:
+class User(PanelUser):
     def __init__(self, folder, ct, pictures):
         self.folder, self.pictures, self._ct, self._errors = folder, pictures, ct, []
-        slicer.util.mainWindow().showNormal()
-        slicer.util.mainWindow().resize(*LAPTOP)
-        slicer.util.findChild(
-            slicer.util.mainWindow(), "DataProbeCollapsibleWidget"
-        ).collapsed = True
+        self._chosen_folder, self._logged = None, []
+        window = slicer.util.mainWindow()
+        window.showNormal()
+        slicer.util.findChild(window, "DataProbeCollapsibleWidget").collapsed = True
         self._watchman = qt.QTimer()
         self._watchman.connect("timeout()", self._answer_dialog)
-        self._watchman.start(500)
+        self._watchman.start(300)
 
     def _answer_dialog(self):
-        """Agree to install packages. Any other message box is a failure, and would wait forever."""
+        """Any message box that is not expected is a failure, and would wait forever."""
         box = qt.QApplication.activeModalWidget()
         if box and box.inherits("QMessageBox"):
-            if "needs the Python package scikit-image" not in box.text:
+            if not any(words in box.text for words in _AGREED):
                 self._errors.append(AssertionError(f"{box.text} {box.detailedText}"))
             (box.button(qt.QMessageBox.Ok) or box.buttons()[0]).click()
+        elif box and box.inherits("QFileDialog"):
+            folder, self._chosen_folder = self._chosen_folder, None
+            if folder is None:
+                box.reject()
+            else:
+                slicer.util.findChild(box, "fileNameEdit").text = str(folder)
+                box.accept()
+
+    def choose_folder(self, folder):
+        folder.mkdir(exist_ok=True)
+        self._chosen_folder = folder
 
     @property
     def ui(self):
         return slicer.util.getModuleWidget("AirwayMFN").ui
 
-    @property
-    def status(self):
-        return self.ui.statusLabel.text
-
     @cached_property
     def series(self):
         if self._ct and self._ct.is_dir():
             return self._ct
-        return write_series(self.folder / "dicom", self._ct)
+        folder = self.folder / "dicom"
+        return folder if folder.exists() else write_series(folder, self._ct)
 
     @contextmanager
     def watching_for_errors(self):
@@ -70,10 +78,20 @@ class User:
             log.disconnect("entryAdded(ctkErrorLogLevel::LogLevel)", note)
         assert not self._logged, self._logged
 
+    def raise_errors(self):
+        if self._errors:
+            raise self._errors.pop()
+
+    def settle(self, seconds=0.15):
+        super().settle(seconds)
+
     def start_afresh(self):
         self.close_scene()
         self.use_layout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
         self.open("AirwayMFN")
+        slicer.util.mainWindow().resize(*LAPTOP)
+        self.ui.tabs.currentIndex, self.ui.optionsSection.collapsed = 0, True
+        self.ui.branchSearch.clear()
 
     def close_scene(self):
         slicer.mrmlScene.Clear()
@@ -90,22 +108,8 @@ class User:
         self.settle()
         return slicer.util.getModuleWidget(module)
 
-    def settle(self, seconds=0.3):
-        end = time.monotonic() + seconds
-        self.wait_until(lambda: time.monotonic() > end)
-
-    def wait_until(self, condition, seconds=_PATIENCE_SECONDS):
-        deadline = time.monotonic() + seconds
-        while True:
-            slicer.app.processEvents()
-            if self._errors:
-                raise self._errors.pop()
-            if condition():
-                return
-            assert time.monotonic() < deadline, f"still waiting; the panel says {self.status!r}"
-            time.sleep(0.02)
-
-    def load_dicom(self):
+    @contextmanager
+    def dicom_loaded(self):
         """Import into a database of our own, and load from the DICOM module's browser."""
         from DICOMLib import DICOMUtils
 
@@ -118,49 +122,41 @@ class User:
             self.settle()
             browser.dicomBrowser.dicomTableManager().patientsTable().selectFirst()
             self.settle()
-            self.press(browser.loadButton)
-        self.open("AirwayMFN")
-        # Changing databases logs errors of Slicer's own.
-        self._logged.clear()
-        return slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")[-1]
+            browser.loadButton.click()
+            self.open("AirwayMFN")
+            # Changing databases logs errors of Slicer's own.
+            self._logged.clear()
+            yield slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")[-1]
+            logged = list(self._logged)
+        self.settle()
+        self._logged[:] = logged
 
     def load_file(self, name="Chest"):
         path = self.folder / "chest.nrrd"
         if not path.exists():
-            volume = self.load_dicom()
-            assert slicer.util.exportNode(volume, str(path))
-            slicer.mrmlScene.RemoveNode(volume)
-        return slicer.util.loadVolume(str(path), {"name": name})
+            with self.dicom_loaded() as volume:
+                assert slicer.util.exportNode(volume, str(path), {"useCompression": 0})
+                slicer.mrmlScene.RemoveNode(volume)
+        volume = slicer.util.loadVolume(str(path), {"name": name})
+        self.settle()
+        return volume
 
-    def scroll_to(self, widget):
-        area = widget.parent()
+    def reveal(self, widget):
+        area = super().reveal(widget).parent()
         while area and not area.inherits("QScrollArea"):
             area = area.parent()
         if area:
-            area.ensureWidgetVisible(widget)
+            area.ensureWidgetVisible(widget, 0, 0)
+        return widget
 
-    def press(self, button):
-        assert button.enabled, f"{button.name} is disabled; the panel says {self.status!r}"
-        assert button.visible, f"{button.name} is hidden"
-        self.scroll_to(button)
-        button.click()
-        self.settle()
+    def activate(self, box):
+        box.activated(box.currentIndex)
 
-    def finish(self, button):
-        self.press(button)
-        self.wait_until(lambda: not self.ui.cancelButton.enabled)
-        self.settle()
-
-    def apply(self):
-        self.finish(self.ui.applyButton)
-        assert " branches, " in self.status, self.status
-        assert self.ui.outputSegmentation.currentNode().GetDisplayNode().GetVisibleSegmentIDs()
-
-    def click_in_slice(self, world, button=qt.Qt.LeftButton, name="Red", **manner):
+    def click_in_slice(self, world, name="Red", **manner):
         widget = slicer.app.layoutManager().sliceWidget(name)
         widget.mrmlSliceNode().JumpSliceByCentering(*world)
         self.settle()
-        self._click_in_view(widget.sliceView(), button, **manner)
+        self.click_in_view(widget.sliceView(), **manner)
 
     def click_in_3d(self, world, towards, **manner):
         """Looking at the point from the direction `towards`."""
@@ -170,51 +166,64 @@ class User:
         camera.SetPosition(*(np.array(world) + 40 * np.array(towards)))
         camera.ResetClippingRange()
         view.forceRender()
-        self._click_in_view(view, qt.Qt.LeftButton, **manner)
+        self.click_in_view(view, **manner)
 
-    def click_in_list(self, name, column):
-        self.scroll_to(table := self.ui.branchList)
-        table.scrollToItem(item := table.item(self.listed().index(name), column))
-        middle = table.visualItemRect(item).center()
-        self._click(table.viewport(), middle.x(), middle.y(), qt.Qt.LeftButton)
+    def click_in_list(self, name, on_arrow=False):
+        view = self.reveal(self.ui.branchList)
+        view.scrollToItem(row := self.rows()[self.listed().index(name)])
+        box = view.visualItemRect(row)
+        self._click(view.viewport(), box.left() + (-6 if on_arrow else 30), box.center().y())
 
-    def _click_in_view(self, view, button, **manner):
+    def click_row(self, view, row):
+        self.reveal(view).scrollToItem(item := view.item(row))
+        box = view.visualItemRect(item)
+        self._click(view.viewport(), box.left() + 30, max(box.top(), 0) + 5)
+
+    def click_in_view(self, view, **manner):
         canvas = slicer.util.findChildren(view, className="*OpenGL*Widget")[0]
-        self._click(canvas, canvas.width / 2, canvas.height / 2, button, **manner)
+        self._click(canvas, canvas.width / 2, canvas.height / 2, **manner)
 
-    def _click(self, widget, x, y, button, drag_pixels=0, keys=qt.Qt.NoModifier):
-        dragged = [(qt.QEvent.MouseMove, drag_pixels, qt.Qt.NoButton, button)]
+    def _click(self, widget, x, y, drag_pixels=0, keys=qt.Qt.NoModifier):
         widget.setFocus()
-        for kind, aside, changed, held in (
-            (qt.QEvent.MouseMove, 0, qt.Qt.NoButton, qt.Qt.NoButton),
-            (qt.QEvent.MouseButtonPress, 0, button, button),
-            *(dragged if drag_pixels else []),
-            (qt.QEvent.MouseButtonRelease, drag_pixels, button, qt.Qt.NoButton),
-        ):
-            event = qt.QMouseEvent(kind, qt.QPointF(x + aside, y), changed, held, keys)
-            qt.QApplication.sendEvent(widget, event)
+        _send_mouse(widget, "hover", x, y, keys)
+        _send_mouse(widget, "press", x, y, keys)
+        if drag_pixels:
+            _send_mouse(widget, "drag", x + drag_pixels, y, keys)
+        _send_mouse(widget, "release", x + drag_pixels, y, keys)
         self.settle()
 
-    def type(self, text, into=None):
-        """By default wherever the focus is. Qt offers each key to the shortcuts first."""
+    @contextmanager
+    def holding_the_slider(self):
+        """Yields what drags its handle to a value."""
+        widget = self.reveal(self.ui.treeSensitivity)
+        slider = next(own for own in slicer.util.findChildren(widget) if own.inherits("QSlider"))
+        handle = slider.style().pixelMetric(qt.QStyle.PM_SliderLength)
+
+        def send(action, value):
+            x = handle / 2 + value * (slider.width - handle)
+            _send_mouse(slider, action, x, slider.height / 2, qt.Qt.NoModifier)
+            self.settle()
+
+        send("press", widget.value)
+        try:
+            yield lambda value: send("drag", value)
+        finally:
+            send("release", slider.value / slider.maximum)
+        self.settle(0.4)
+
+    def type(self, keys, into=None, held=qt.Qt.NoModifier):
+        """Letters or Qt's codes, by default wherever the focus is. Shortcuts get them first."""
         window = slicer.util.mainWindow()
         qt.QApplication.setActiveWindow(window)
         if into:
             into.setFocus()
-        for letter in text:
+        for key in keys:
+            code, text = (ord(key.upper()), key) if isinstance(key, str) else (key, "")
             for kind in (qt.QEvent.KeyPress, qt.QEvent.KeyRelease):
-                event = qt.QKeyEvent(kind, ord(letter.upper()), qt.Qt.NoModifier, letter)
+                event = qt.QKeyEvent(kind, code, held, text)
                 qt.QApplication.sendEvent(qt.QApplication.focusWidget() or window, event)
-            self.settle()
-
-    def chosen(self):
-        """The chosen row's name."""
-        table = self.ui.branchList
-        return self.listed()[table.currentRow()] if table.selectedItems() else None
-
-    def listed(self):
-        table = self.ui.branchList
-        return [table.item(row, 1).text() for row in range(table.rowCount)]
+            # A button's shortcut holds it down for a tenth of a second.
+            self.settle(0.3)
 
     def take_picture(self, name):
         if self.pictures:
@@ -223,23 +232,15 @@ class User:
             assert slicer.util.mainWindow().grab().save(str(self.pictures / f"{name}.png"))
 
 
-def curve(name):
-    """The first curve with this anatomical name."""
-    curves = slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")
-    return min((each for each in curves if each.GetName().startswith(f"{name} (")), key=_branch_id)
-
-
-def _branch_id(node):
-    return int(node.GetAttribute("CellId"))
-
-
-def points_of(node):
-    return slicer.util.arrayFromMarkupsControlPoints(node, world=True)
-
-
-def middle_of(name):
-    points = points_of(curve(name))
-    return points[len(points) // 2]
+def _send_mouse(widget, action, x, y, keys):
+    left, none = qt.Qt.LeftButton, qt.Qt.NoButton
+    kind, changed, held = {
+        "hover": (qt.QEvent.MouseMove, none, none),
+        "press": (qt.QEvent.MouseButtonPress, left, left),
+        "drag": (qt.QEvent.MouseMove, none, left),
+        "release": (qt.QEvent.MouseButtonRelease, left, none),
+    }[action]
+    qt.QApplication.sendEvent(widget, qt.QMouseEvent(kind, qt.QPointF(x, y), changed, held, keys))
 
 
 def value_at(volume, world):

@@ -2,7 +2,7 @@
 
 import slicer
 import vtk
-from PySide6 import QtCore, QtUiTools, QtWidgets
+from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
 from PySide6.QtCore import Property, Qt, Signal
 
 from mrml_runtime.pythonqt import wrapping
@@ -51,9 +51,16 @@ def from_spin_box(kind, name):
 
 
 class ctkSliderWidget(Row):
-    valueChanged = Signal(float)
-    value, minimum, maximum, singleStep = (
-        from_spin_box(float, name) for name in ("value", "minimum", "maximum", "singleStep")
+    valueChanged, valueIsChanging = Signal(float), Signal(float)
+    tracking = stored(bool, "tracking", True)
+    minimum, maximum, singleStep = (
+        from_spin_box(float, name) for name in ("minimum", "maximum", "singleStep")
+    )
+    # While the real one is dragged, it gives the value from before.
+    value = Property(
+        float,
+        lambda self: self._pressed_at if self._slider.isSliderDown() else self._box.value(),
+        lambda self, value: self._box.setValue(value),
     )
     decimals = from_spin_box(int, "decimals")
     pageStep = stored(float, "pageStep", 10.0)
@@ -63,7 +70,11 @@ class ctkSliderWidget(Row):
         super().__init__(parent, slider, box)
         self._box = box
         box.valueChanged.connect(lambda value: slider.setValue(round(99 * value / box.maximum())))
-        box.valueChanged.connect(self.valueChanged)
+        self._slider = slider
+        box.valueChanged.connect(self.valueIsChanging)
+        box.valueChanged.connect(lambda v: slider.isSliderDown() or self.valueChanged.emit(v))
+        slider.sliderPressed.connect(lambda: setattr(self, "_pressed_at", box.value()))
+        slider.sliderReleased.connect(lambda: self.valueChanged.emit(box.value()))
 
 
 class qSlicerMarkupsPlaceWidget(Row):
@@ -106,9 +117,10 @@ class qMRMLNodeComboBox(Row):
             self._leaving = node
             self._follow_scene()
 
-        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, drop)
+        tags = [scene.AddObserver(scene.NodeAboutToBeRemovedEvent, drop)]
         for event in (scene.NodeAddedEvent, scene.EndBatchProcessEvent):
-            scene.AddObserver(event, self._follow_scene)
+            tags.append(scene.AddObserver(event, self._follow_scene))
+        self.destroyed.connect(lambda: list(map(scene.RemoveObserver, tags)))
         self._follow_scene()
 
     def currentNode(self):
@@ -173,10 +185,9 @@ class Loader(QtUiTools.QUiLoader):
 def qt_name(name):
     if name == "QFile":
         return QtCore.QFile
-    kind = (
-        Loader if name == "QUiLoader" else getattr(QtWidgets, name, None) or getattr(QtCore, name)
-    )
-    return Class(kind)
+    if name == "QUiLoader":
+        return Class(Loader)
+    return Class(next(getattr(m, name) for m in (QtWidgets, QtGui, QtCore) if hasattr(m, name)))
 
 
 class Class:

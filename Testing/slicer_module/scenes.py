@@ -5,6 +5,8 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
+from shapes import middle, named
+
 
 def snapshot():
     """Every node's ID, and the hierarchy's items."""
@@ -17,6 +19,17 @@ def mask_of(result, volume):
     return slicer.util.arrayFromSegmentBinaryLabelmap(
         result.segmentationNode, result.segmentId, volume
     )
+
+
+def set_mask(result, volume, mask):
+    """As an edit in Segment Editor does."""
+    slicer.util.updateSegmentBinaryLabelmapFromArray(
+        mask, result.segmentationNode, result.segmentId, volume
+    )
+
+
+def ras_middle(result, name):
+    return middle(named(result, name)) * (-1, -1, 1)
 
 
 def world_points(curves):

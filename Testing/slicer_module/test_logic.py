@@ -155,6 +155,7 @@ def test_a_rerun_replaces_its_own_output_and_nothing_else(logic, volume, scene):
     nodes, items = snapshot()
 
     second = logic.process(volume, EVERYTHING)
+    assert len(second.curveNodes) == len(first.curveNodes)
     assert (len(snapshot()[0]), snapshot()[1]) == (len(nodes), items)
     assert not any(map(scene.IsNodePresent, (*first.curveNodes, first.graphNode)))
     assert all(map(scene.IsNodePresent, (clone, note, volume)))
@@ -200,7 +201,8 @@ def test_a_saved_scene_reopens_whole_and_still_knows_its_result(logic, volume, t
     again = logic.process(volume)
     assert again.segmentationNode is segmentation
     assert again.folderItem == parent_of(segmentation)
-    assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")) == len(names)
+    assert {*again.curveNodes} == {*slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")}
+    assert len(again.curveNodes) == len(names)
 
 
 def test_an_roi_confines_the_tree_and_must_hold_the_trachea(volume):

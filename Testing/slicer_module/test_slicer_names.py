@@ -17,6 +17,7 @@ from mrml_runtime import scripted_module, widgets
 
 MODULE = Path(__file__).parents[2] / "AirwayMFN"
 SOURCES = [MODULE / "AirwayMFN.py", *(MODULE / "AirwayMFNLib").rglob("*.py")]
+FORMS = list(map(ElementTree.parse, (MODULE / "Resources" / "UI").glob("*.ui")))
 NODES = [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text("utf-8")))]
 
 
@@ -78,10 +79,15 @@ def test_the_stand_in_widgets_and_the_form_invent_no_member(api, name):
             assert any(signature.startswith(f"{member}(") for signature in real)
         elif member[0] != "_" and member != "staticMetaObject":
             assert member in real
-    form = ElementTree.parse(MODULE / "Resources" / "UI" / "AirwayMFN.ui")
-    set_in_form = {p.get("name") for p in form.iterfind(f".//widget[@class='{name}']/property")}
+    path = f".//widget[@class='{name}']/property"
+    set_in_form = {own.get("name") for form in FORMS for own in form.iterfind(path)}
     assert set_in_form
     assert set_in_form <= real
+
+
+def test_no_two_widgets_have_one_name():
+    names = [widget.get("name") for form in FORMS for widget in form.iter("widget")]
+    assert len(names) == len(set(names)) > 100
 
 
 def test_translatable_strings_are_literals_with_named_placeholders():

@@ -5,7 +5,16 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import slicer
-from scenes import add, mask_of, parent_of, save_and_reopen, segmentation_of, snapshot, world_points
+from scenes import (
+    add,
+    mask_of,
+    parent_of,
+    save_and_reopen,
+    segmentation_of,
+    set_mask,
+    snapshot,
+    world_points,
+)
 
 from AirwayMFN import AirwayMFNLogic, ExtractionError, Parameters
 from AirwayMFNLib.nodes import _stored
@@ -33,7 +42,7 @@ def test_corrections_are_saved_with_the_scene_survive_a_rerun_and_can_be_undone(
     assert mask_of(cut, volume).sum() < whole
     logic.rename(volume, named(cut, "LB4").id, "Biopsy <1>")
     save_and_reopen(tmp_path / "scene.mrb")
-    _stored._recent.clear()
+    _stored.forgetTrees()
 
     volume = slicer.util.getNode("Chest")
     for result in (logic.prune(volume, 0.6), logic.process(volume)):
@@ -42,34 +51,32 @@ def test_corrections_are_saved_with_the_scene_survive_a_rerun_and_can_be_undone(
     logic.undoCorrection(volume)
     restored = logic.undoCorrection(volume)
     assert mask_of(restored, volume).sum() == whole
-    assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")) == len(first.curveNodes)
+    assert len(restored.tree.branches) == len(first.tree.branches)
 
 
-def test_an_edited_segment_is_kept_until_it_is_analysed(logic, volume):
-    result = logic.process(volume)
+def without_the_top_of_the_trachea(result, volume):
     edited = mask_of(result, volume)
-    edited[:60] = 0
-    slicer.util.updateSegmentBinaryLabelmapFromArray(
-        edited, result.segmentationNode, result.segmentId, volume
-    )
-    before = snapshot()
+    edited[np.flatnonzero(edited.any(axis=(1, 2)))[-20:]] = 0
+    set_mask(result, volume, edited)
+    return edited
+
+
+def test_an_edit_that_is_no_correction_is_kept_until_it_is_analysed(logic, volume, extracted):
+    edited, before = without_the_top_of_the_trachea(extracted, volume), snapshot()
     with pytest.raises(ExtractionError, match="has been edited"):
         logic.prune(volume, 0.9)
     assert snapshot() == before
-    analysed = logic.analyze(volume, result.segmentationNode, result.segmentId)
+    analysed = logic.analyze(volume, extracted.segmentationNode, extracted.segmentId)
     assert np.array_equal(mask_of(analysed, volume), edited)
-    assert analysed.tree.length_mm < result.tree.length_mm
-    assert (
-        np.isfinite(slicer.util.arrayFromTableColumn(analysed.tableNode, "wall_thickness_mm")).sum()
-        > 5
-    )
+    assert analysed.tree.length_mm < extracted.tree.length_mm
+    walls = slicer.util.arrayFromTableColumn(analysed.tableNode, "wall_thickness_mm")
+    assert np.isfinite(walls).sum() > 5
 
 
-def test_apply_keeps_an_edited_segment_beside_the_new_one(logic, volume):
+def test_apply_keeps_such_an_edit_beside_the_new_segment(logic, volume):
     result = logic.process(volume)
-    node, whole, edited = result.segmentationNode, *(mask_of(result, volume) for _ in range(2))
-    edited[:60] = 0
-    slicer.util.updateSegmentBinaryLabelmapFromArray(edited, node, result.segmentId, volume)
+    node, whole = result.segmentationNode, mask_of(result, volume)
+    edited = without_the_top_of_the_trachea(result, volume)
     again = logic.process(volume)
     kept = node.GetSegmentation().GetSegmentIdBySegmentName("Airways, as edited")
     assert "Airways, as edited" in again.warnings[-1]
@@ -89,16 +96,18 @@ def test_another_tools_segment_without_a_ct_gives_every_tool(
     assert result.summaryTableNode.GetCellText(0, 1) == str(len(result.tree.branches))
 
     branch = named(result, "RB10")
+    curves = result.curveNodes
     route, curve = logic.route(volume, RAS * branch.points[-1])
     assert np.allclose(world_points([curve]), RAS * route.points)
     assert route.turns[0][2] == "RMB"
-    in_3d = [each.GetDisplayNode().GetVisibility3D() for each in result.curveNodes]
+    in_3d = [each.GetDisplayNode().GetVisibility3D() for each in curves]
     assert (in_3d[0], in_3d[branch.id], in_3d[named(result, "LMB").id]) == (False, False, True)
 
     sliceNode = add("vtkMRMLSliceNode")
     table = logic.showBranch(volume, branch.id).GetNthPlotSeriesNode(0).GetTableNode()
     assert sliceNode.GetSliceOffset() == pytest.approx(middle(branch)[2], abs=0.01)
-    assert result.curveNodes[branch.id].GetDisplayNode().GetLineDiameter() > 1
+    coat = slicer.util.arrayFromModelPoints(slicer.util.getNode("* chosen branch"))
+    assert coat.mean(axis=0) == pytest.approx(RAS * middle(branch), abs=2)
     diameters = slicer.util.arrayFromTableColumn(table, "Diameter")
     assert diameters[5] == pytest.approx(2 * small_chest.tree.branches[0].radii_mm[0], abs=0.4)
     assert diameters[-1] < 4
@@ -156,11 +165,36 @@ def test_a_released_scene_opens_whole_and_its_tree_can_be_worked_on(logic, path,
         logic.analyze(volume, segmentation, segmentation.GetSegmentation().GetNthSegmentID(0))
     result = logic.rename(volume, 1, "First")
     assert result.segmentationNode is segmentation
-    assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")) == len(result.curveNodes)
+    assert {*result.curveNodes} == {*slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")}
+    assert len(result.curveNodes) == len(result.tree.branches)
 
 
-def test_a_correction_changes_only_its_own_curves_and_keeps_the_users_looks(logic, volume):
-    first = logic.process(volume)
+def test_only_named_bronchi_have_curves_until_more_are_asked_for(logic, volume, extracted):
+    def in_scene():
+        return slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")
+
+    branches, lines = extracted.tree.branches, extracted.centerlinesNode
+    assert [int(c.GetAttribute("CellId")) for c in in_scene()] == [b.id for b in branches if b.name]
+    assert lines.GetPolyData().GetNumberOfLines() == len(branches) > len(in_scene())
+    is_last = slicer.util.arrayFromModelPointData(lines, "CellId") == branches[-1].id
+    assert np.allclose(slicer.util.arrayFromModelPoints(lines)[is_last], RAS * branches[-1].points)
+    assert np.allclose(
+        slicer.util.arrayFromModelPointData(lines, "Radius")[is_last], branches[-1].radii_mm
+    )
+    (twig,) = logic.curves(volume, branches[-1].id)
+    assert parent_of(twig) in in_scene()
+
+    cut = logic.notAirway(volume, RAS * middle(named(extracted, "RUL")))
+    assert len(extracted.curveNodes) == len(branches)
+    assert {*in_scene()} == {*cut.curveNodes} < {*extracted.curveNodes}
+    gone = named(extracted, "RB1")
+    assert np.allclose(world_points([extracted.curveNodes[gone.id]])[-1], RAS * gone.points[-1])
+
+
+def test_a_correction_changes_only_its_own_curves_and_keeps_the_users_looks(
+    logic, volume, extracted
+):
+    first = extracted
     far, cut = (first.curveNodes[named(first, name).id] for name in ("LLL", "RB1"))
     for curve in (far, cut):
         curve.GetDisplayNode().SetSelectedColor(0, 0, 1)
@@ -205,6 +239,43 @@ def test_lobes_and_their_tables_come_by_default_and_go_when_switched_off(logic, 
     assert not {"Chest lobes", "Chest lungs"} & {*slicer.util.getNodes()}
 
 
+def test_another_tools_lobes_are_taken_by_their_names(logic, volume, extracted):
+    theirs = slicer.util.getNode("Chest lobes")
+    segments = theirs.GetSegmentation()
+    segments.GetSegment("LLL").SetName("lung_lower_lobe_left")
+    smaller = slicer.util.arrayFromSegmentBinaryLabelmap(theirs, "LLL", volume)
+    smaller[np.flatnonzero(smaller.any(axis=(1, 2)))[:15]] = 0
+    slicer.util.updateSegmentBinaryLabelmapFromArray(smaller, theirs, "LLL", volume)
+    own, given = (
+        each.summary["lungs"]["by_lobe"]["LLL"]["volume_ml"]
+        for each in (extracted, logic.process(volume, lobesNode=theirs))
+    )
+    expected = smaller.sum() * np.prod(volume.GetSpacing()) / 1000
+    assert given == pytest.approx(expected, abs=0.25 * (own - expected))
+
+
+def test_a_new_result_follows_the_volumes_new_transform(logic, volume, extracted, saved_extraction):
+    shift = add("vtkMRMLLinearTransformNode")
+    volume.SetAndObserveTransformNodeID(shift.GetID())
+    again = logic.load(volume, saved_extraction)
+    assert again.surfaceNode is extracted.surfaceNode
+    for node in (again.surfaceNode, again.centerlinesNode, again.segmentationNode):
+        assert node.GetParentTransformNode() is shift
+
+
+def test_a_saved_result_opens_only_on_its_own_scan(logic, volume, saved_extraction, tmp_path):
+    before = snapshot()
+    with pytest.raises(ExtractionError, match=r"tree\.json"):
+        logic.load(volume, tmp_path)
+    slicer.util.arrayFromVolume(volume)[:] = slicer.util.arrayFromVolume(volume)[::-1].copy()
+    with pytest.raises(ExtractionError):
+        logic.load(volume, saved_extraction)
+    volume.SetOrigin(np.add(volume.GetOrigin(), 1))
+    with pytest.raises(ExtractionError, match="other voxels"):
+        logic.load(volume, saved_extraction)
+    assert snapshot() == before
+
+
 def test_an_absent_lobe_leaves_the_scene_and_edited_lobes_are_kept(logic, volume):
     def lobes_in(node):
         return set(node.GetSegmentation().GetSegmentIDs())
@@ -223,7 +294,7 @@ def test_a_released_scene_keeps_the_names_in_its_table(scene):
     assert scene.ReadFromMRB(str(FIXTURES / "scene-1-candidates-2.mrb"), True)
     table = slicer.util.getNode("Chest branches")
     table.SetCellText(2, table.GetColumnIndex("Name"), "As it was saved")
-    _stored._recent.clear()
+    _stored.forgetTrees()
     branches = _stored.storedTree(slicer.util.getNode("Chest")).tree.branches
     for title in ("Name", "Lobe", "Segment"):
         column = [table.GetCellText(b.id, table.GetColumnIndex(title)) for b in branches]
@@ -244,15 +315,16 @@ def test_a_straightened_path_has_air_within_its_fitted_wall(logic, volume):
     assert not slicer.mrmlScene.IsNodePresent(stack)
 
 
-def test_an_edit_is_taken_beside_the_other_corrections(logic, volume):
-    result = logic.notAirway(volume, RAS * middle(named(logic.process(volume), "RML")))
+@pytest.mark.parametrize("step", ["takeEdit", "any other", "Apply"])
+def test_an_edit_is_taken_beside_the_other_corrections(logic, volume, extracted, step):
+    result = logic.notAirway(volume, RAS * middle(named(extracted, "RML")))
     before, edited = mask_of(result, volume), mask_of(result, volume)
     level = np.flatnonzero(edited.any(axis=(1, 2)))[-8]
     edited[level] |= np.roll(edited[level], 2, axis=1)
-    slicer.util.updateSegmentBinaryLabelmapFromArray(
-        edited, result.segmentationNode, result.segmentId, volume
-    )
-    assert np.array_equal(mask_of(logic.takeEdit(volume), volume), edited)
+    set_mask(result, volume, edited)
+    if step != "any other":
+        taken = logic.takeEdit(volume) if step == "takeEdit" else logic.process(volume)
+        assert np.array_equal(mask_of(taken, volume), edited)
     bolder = logic.prune(volume, 0.8)
     assert "RML" not in names(bolder)
     assert np.array_equal(mask_of(bolder, volume)[level], edited[level])

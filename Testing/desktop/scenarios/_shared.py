@@ -1,6 +1,7 @@
 """The list of scenarios, and the steps that many of them take."""
 
 import numpy as np
+import qt
 import slicer
 
 ALL = []
@@ -11,35 +12,31 @@ def scenario(function):
     return function
 
 
+def logic():
+    return slicer.util.getModuleWidget("AirwayMFN").logic
+
+
 def with_tree(user):
-    volume = user.load_file()
-    user.apply()
+    """By Apply the first time, and after that from the result that was exported then."""
+    volume, saved = user.load_file(), user.folder / "result"
+    if (saved / "tree.json").exists():
+        user.finish(user.ui.loadButton, saved)
+        user.ui.optionsSection.collapsed = True
+    else:
+        user.apply()
+        logic().export(volume, saved, maxGeneration=1)
+    user.settle()
     return volume
 
 
-def lumen_of(user, volume):
-    node = user.ui.outputSegmentation.currentNode()
-    segment = node.GetSegmentation().GetNthSegmentID(0)
-    return slicer.util.arrayFromSegmentBinaryLabelmap(node, segment, volume)
-
-
-def is_placing():
-    interaction = slicer.app.applicationLogic().GetInteractionNode()
-    return interaction.GetCurrentInteractionMode() == interaction.Place
-
-
-def branch_curves():
-    curves = slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")
-    return [each for each in curves if each.GetAttribute("CellId")]
+def slice_plane(name):
+    node = slicer.app.layoutManager().sliceWidget(name).mrmlSliceNode()
+    return slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS())
 
 
 def slices_cross_at():
     """The point that the red, green and yellow slices share."""
-    layout = slicer.app.layoutManager()
-    planes = [
-        slicer.util.arrayFromVTKMatrix(layout.sliceWidget(name).mrmlSliceNode().GetSliceToRAS())
-        for name in ("Red", "Green", "Yellow")
-    ]
+    planes = list(map(slice_plane, ("Red", "Green", "Yellow")))
     normals = [plane[:3, 2] for plane in planes]
     return np.linalg.solve(normals, [plane[:3, 2] @ plane[:3, 3] for plane in planes])
 
@@ -53,20 +50,42 @@ def view_in_3d():
     return slicer.app.layoutManager().threeDWidget(0).threeDView()
 
 
+def pixels_of(view, side=96):
+    """Red, green and blue of an even sample of what it shows."""
+    view.forceRender()
+    picture = view.grab().toImage().scaled(side, side)
+    colours = (picture.pixelColor(*at) for at in np.ndindex(side, side))
+    return np.array([(colour.red(), colour.green(), colour.blue()) for colour in colours])
+
+
 def brightness_in_3d():
-    view_in_3d().forceRender()
-    picture = view_in_3d().grab().toImage().scaled(8, 8)
-    return np.median([picture.pixelColor(*at).value() for at in np.ndindex(8, 8)])
+    return np.median(pixels_of(view_in_3d(), 8).max(axis=1))
 
 
-def paint(user, volume, world):
-    """One dab in Segment Editor, on the result's segment."""
-    node = user.ui.outputSegmentation.currentNode()
-    editor = user.open("SegmentEditor").editor
-    editor.setSegmentationNode(node)
-    editor.setSourceVolumeNode(volume)
-    editor.setCurrentSegmentID(node.GetSegmentation().GetNthSegmentID(0))
-    editor.setActiveEffectByName("Paint")
+def centerline_points():
+    return slicer.util.arrayFromModelPoints(slicer.util.getNode("Chest centerlines"))
+
+
+def gap_to_tree(world):
+    return np.linalg.norm(centerline_points() - world, axis=1).min()
+
+
+def is_whole_in_sight(widget):
+    """Within the scrolled part of the module's panel."""
+    area = widget.parent()
+    while not area.inherits("QScrollArea"):
+        area = area.parent()
+    corner = widget.mapTo(area.viewport(), qt.QPoint(0, 0))
+    return widget.visible and area.viewport().rect.contains(qt.QRect(corner, widget.size))
+
+
+def paint(user, world, diameter_mm):
+    """One dab in Segment Editor, which the panel's own button opens."""
+    user.press(user.ui.paintButton)
+    assert slicer.util.selectedModule() == "SegmentEditor"
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.activeEffect().setCommonParameter("BrushDiameterIsRelative", 0)
+    editor.activeEffect().setCommonParameter("BrushAbsoluteDiameter", diameter_mm)
     user.click_in_slice(world)
+    user.take_picture("painting")
     editor.setActiveEffect(None)
-    user.open("AirwayMFN")

@@ -1,4 +1,4 @@
-"""From a scan to a corrected tree, and living beside the rest of Slicer."""
+"""From a scan to a tree, and living beside the rest of Slicer."""
 
 import contextlib
 import re
@@ -7,20 +7,19 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import qt
 import slicer
 import vtk
-from user import LAPTOP, curve, middle_of, node_ids, points_of, value_at
+from user import LAPTOP, node_ids, value_at
 
+import slicer_walkthrough
+from panel_user import branch_curves, colours_by_branch, curve, middle_of, points_of
 from scenarios._shared import (
-    branch_curves,
-    brightness_in_3d,
-    is_placing,
-    lumen_of,
-    paint,
+    centerline_points,
+    is_whole_in_sight,
     scenario,
     shown_volume,
-    view_in_3d,
     with_tree,
 )
 
@@ -28,183 +27,82 @@ HERE = Path(__file__).parents[1]
 
 
 @scenario
-def dicom_becomes_a_tree_after_a_cancel(user):
-    assert not user.ui.applyButton.enabled
-    volume = user.load_dicom()
-    assert user.ui.inputVolume.currentNode() is volume
-    before = node_ids()
-    user.press(user.ui.applyButton)
-    user.wait_until(lambda: user.status == "Classifying voxels" or user.ui.applyButton.enabled)
-    user.take_picture("working")
-    user.press(user.ui.cancelButton)
-    assert (user.status, node_ids()) == ("Cancelled.", before)
+def dicom_becomes_a_tree_after_a_cancel_and_is_exported_as_dicom(user):
+    ui = user.ui
+    assert not ui.applyButton.enabled
+    with user.dicom_loaded() as volume:
+        assert user.volume is volume
+        user.take_picture("before-apply")
+        before = node_ids()
+        user.press(ui.applyButton)
+        user.wait_until(lambda: user.status == "Classifying voxels…" or ui.applyButton.enabled)
+        user.take_picture("working")
+        user.press(ui.cancelButton)
+        assert (user.status, node_ids()) == ("Cancelled.", before)
 
-    user.apply()
-    assert {"Trachea", "RMB", "LMB", "RUL", "LLL"} <= set(user.listed())
-    assert np.median([value_at(volume, point) for point in points_of(curve("LMB"))]) < -800
-    user.take_picture("result")
+        user.apply()
+        assert {"Trachea", "RMB", "LMB", "RUL", "LLL"} <= set(user.listed())
+        assert len(user.listed()) < 20
+        assert len(branch_curves()) == sum(map(bool, user.names()))
+        assert np.median([value_at(volume, point) for point in points_of(curve("LMB"))]) < -800
+        assert volume.GetDisplayNode().GetWindow() == 1500
+        colours = colours_by_branch(slicer.util.getNode("* tree"))
+        assert len({colours[user.names().index(n)] for n in ("RUL", "RML", "LUL", "LLL")}) == 4
+        user.take_picture("result")
+
+        user.press(ui.withDicom)
+        assert Path(ui.dicomSeries.currentPath).is_file()
+        user.finish(ui.exportButton, user.folder / "as dicom")
+    assert "identify the patient" in user.status, user.status
+    assert pydicom.dcmread(user.folder / "as dicom" / "dicom" / "seg.dcm").Modality == "SEG"
 
 
 @scenario
-def the_panel_fits_a_laptop_in_both_styles(user):
+def the_walkthrough_can_be_followed(user):
+    user.load_file()
+    folder = user.folder / "walkthrough é"
+    slicer_walkthrough.follow(user, folder, lambda name: user.take_picture(f"walkthrough-{name}"))
+
+
+@scenario
+def every_tab_fits_a_laptop_in_both_styles(user):
     with_tree(user)
-    window = slicer.util.mainWindow()
+    ui, window = user.ui, slicer.util.mainWindow()
     style = slicer.app.userSettings().value("Styles/Style", "Slicer")
-    sections = slicer.util.findChildren(
-        user.ui.applyButton.parent(), className="ctkCollapsibleButton"
-    )
-    collapsed = [section.collapsed for section in sections]
+    user.click_in_list("RUL")
     try:
-        for name in ("Light Slicer", "Dark Slicer"):
+        for name in ("Dark Slicer", "Light Slicer"):
             slicer.app.setPalette(qt.QApplication.setStyle(name).standardPalette())
             user.settle(1)
-            user.take_picture(name.split()[0].lower())
-        for section in sections:
-            section.collapsed = False
-        user.settle(1)
-        user.take_picture("expanded")
-        assert window.width <= LAPTOP[0]
-        assert user.ui.applyButton.parent().minimumSizeHint.width() < LAPTOP[0] / 3
+            for number in range(ui.tabs.count if name.startswith("Light") else 1):
+                ui.tabs.currentIndex = number
+                user.settle()
+                user.take_picture(f"{name.split()[0]}-{ui.tabs.tabText(number)}".lower())
+                for part in (ui.applyButton, ui.branchList, ui.tabs, ui.statusArea):
+                    assert is_whole_in_sight(part), part.name
+                assert ui.tabs.tabBar().tabRect(ui.tabs.count - 1).right() <= ui.tabs.width
+        user.reveal(ui.restoreDefaultsButton)
+        user.settle(0.5)
+        user.reveal(ui.analyzeButton)
+        user.take_picture("options")
+        assert (window.width, window.height) == LAPTOP
+        assert ui.applyButton.parent().minimumSizeHint.width() < LAPTOP[0] / 3
     finally:
         slicer.app.setPalette(qt.QApplication.setStyle(style).standardPalette())
-        for section, was in zip(sections, collapsed, strict=True):
-            section.collapsed = was
+        ui.advancedSection.collapsed = True
 
 
 @scenario
-def every_correction_works_by_a_click(user):
-    volume, ui = with_tree(user), user.ui
-    whole, lobe = lumen_of(user, volume).sum(), middle_of("RUL")
-    user.press(ui.notAirwayButton)
-    user.click_in_slice(lobe)
-    assert "RUL" not in user.listed()
-    assert lumen_of(user, volume).sum() < whole
-    user.take_picture("not-airway")
-    user.press(ui.airwayHereButton)
-    user.click_in_slice(lobe)
-    assert (
-        np.linalg.norm(np.concatenate([points_of(c) for c in branch_curves()]) - lobe, axis=1).min()
-        < 1
-    )
-    user.press(ui.undoButton)
-    user.press(ui.undoButton)
-    assert (lumen_of(user, volume).sum(), ui.undoButton.enabled) == (whole, False)
-
-    user.press(ui.notAirwayButton)
-    user.click_in_3d(middle_of("LMB"), towards=(0, 1, 0))
-    assert "LLL" not in user.listed(), user.status
-    user.press(ui.undoButton)
-
-    ui.branchList.selectRow(row := user.listed().index("RUL"))
-    user.settle()
-    red = slicer.app.layoutManager().sliceWidget("Red").mrmlSliceNode()
-    assert abs(red.GetSliceToRAS().GetElement(2, 3) - lobe[2]) < 3
-    ui.branchName.currentText = "<b>Biopsy</b>"
-    user.press(ui.renameButton)
-    assert user.listed()[row] == "<b>Biopsy</b>"
-    assert not is_placing()
-    assert not slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
-
-
-@scenario
-def an_abandoned_pick_takes_no_later_click(user):
+def a_saved_scene_is_corrected_further_and_flown_after_a_restart(user):
     with_tree(user)
-    lobe, interaction = middle_of("RUL"), slicer.app.applicationLogic().GetInteractionNode()
-    for abandon in (
-        lambda: user.click_in_slice(lobe, qt.Qt.RightButton),
-        interaction.SwitchToViewTransformMode,
-        lambda: (user.open("Data"), user.open("AirwayMFN")),
-    ):
-        user.press(user.ui.notAirwayButton)
-        abandon()
-        user.settle()
-        assert not slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
-        assert not is_placing()
-        assert "Click" not in user.status
-
-    user.press(user.ui.notAirwayButton)
-    own = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
-    slicer.modules.markups.logic().SetActiveList(own)
-    user.click_in_slice(lobe)
-    assert own.GetNumberOfDefinedControlPoints() == 1
-    assert "RUL" in user.listed()
-
-
-@scenario
-def the_slider_plot_split_and_export_work(user):
-    volume, ui = with_tree(user), user.ui
-    whole = lumen_of(user, volume).sum()
-    ui.sensitivity.value = 0.0
-    user.settle(1)
-    assert lumen_of(user, volume).sum() < whole
-    assert len(user.listed()) == len(branch_curves())
-    ui.sensitivity.value = 0.5
-    user.settle(1)
-    assert lumen_of(user, volume).sum() == whole
-
-    ui.branchList.selectRow(user.listed().index("LLL"))
-    user.press(ui.plotButton)
-    assert slicer.app.layoutManager().plotWidget(0).visible
-    user.press(ui.splitButton)
-    assert slicer.util.getNode("* airways by lobe").GetSegmentation().GetNumberOfSegments() >= 5
-    user.take_picture("plot-and-split")
-    ui.exportFolder.currentPath = str(user.folder / "export é")
-    user.finish(ui.exportButton)
-    assert (user.folder / "export é" / "airways.stl").stat().st_size > 100_000
-
-
-@scenario
-def a_route_is_flown_in_endoscopy(user):
-    volume = with_tree(user)
-    target = points_of(curve("LLL"))[-1]
-    user.press(user.ui.routeButton)
-    user.click_in_slice(target)
-    assert "Trachea > LMB" in user.status
-    endoscopy = user.open("Endoscopy")
-    endoscopy.inputCurveSelector.setCurrentNode(slicer.util.getNode("Route"))
-    camera = view_in_3d().cameraNode()
-    last, inside = int(endoscopy.frameSlider.maximum), []
-    for frame in range(1, last, last // 10):
-        endoscopy.frameSlider.value = frame
-        inside.append(value_at(volume, camera.GetPosition()) < -600)
-    assert np.mean(inside) > 0.9
-    endoscopy.frameSlider.value = last // 3
-    user.press(endoscopy.playButton)
-    user.wait_until(lambda: endoscopy.frameSlider.value > last // 3 + 3, 60)
-    user.press(endoscopy.playButton)
-    user.take_picture("endoscopy")
-    assert brightness_in_3d() > 30
-
-
-@scenario
-def an_edit_in_segment_editor_is_kept_and_analysed(user):
-    volume, ui = with_tree(user), user.ui
-    whole, node = lumen_of(user, volume), ui.outputSegmentation.currentNode()
-    paint(user, volume, middle_of("RUL") + np.array([0, 3, 0]))
-    edited = lumen_of(user, volume)
-    assert edited.sum() > whole.sum()
-
-    ui.sensitivity.value = 0.2
-    user.settle(1)
-    assert "has been edited" in user.status
-    ui.givenSection.collapsed = False
-    ui.givenSegmentation.setCurrentNode(node)
-    user.finish(ui.analyzeButton)
-    assert " branches, " in user.status
-    assert np.array_equal(lumen_of(user, volume), edited)
-    ui.givenSection.collapsed = True
-
-
-@scenario
-def a_saved_scene_is_corrected_further_after_a_restart(user):
-    with_tree(user)
-    user.press(user.ui.notAirwayButton)
-    user.click_in_slice(middle_of("RUL"))
+    user.use_tool(user.ui.notAirwayButton, middle_of("RUL"))
+    user.use_tool(user.ui.routeButton, points_of(curve("LLL"))[-1])
     path = user.folder / "saved.mrb"
     assert slicer.util.saveScene(str(path))
     folder = Path(slicer.modules.airwaymfn.path).parent
     options = ["--no-splash", "--additional-module-paths", folder, "--python-script"]
     command = [slicer.app.applicationFilePath(), *options, HERE / "run.py", "--reopen", path]
+    command += ["--pictures", user.pictures] if user.pictures else []
     log = user.folder / "second.log"
     with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as second:
         user.wait_until(lambda: second.poll() is not None)
@@ -214,36 +112,64 @@ def a_saved_scene_is_corrected_further_after_a_restart(user):
 def go_on_correcting(user, scene):
     slicer.util.loadScene(str(scene))
     user.settle()
+    ui = user.ui
     assert "LMB" in user.listed()
     assert "RUL" not in user.listed()
-    user.press(user.ui.notAirwayButton)
-    user.click_in_slice(middle_of("LMB"))
+    user.reveal(ui.flyButton)
+    user.take_picture("reopened")
+    user.press(ui.flyButton)
+    assert ui.flyButton.checked
+    user.finish(ui.planButton, user.folder / "plan")
+    assert (user.folder / "plan" / "plan.html").exists()
+    user.use_tool(ui.notAirwayButton, middle_of("LLL"))
     assert "LLL" not in user.listed()
-    user.press(user.ui.undoButton)
-    user.press(user.ui.undoButton)
+    user.press(ui.undoButton)
+    user.press(ui.undoButton)
     assert {"RUL", "LLL"} <= set(user.listed())
-    assert len(branch_curves()) == len(user.listed())
     segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
     assert sorted(node.GetName() for node in segmentations) == ["Chest lobes", "Chest segmentation"]
+
+
+@scenario
+def a_released_scene_with_a_curve_per_branch_opens_and_is_corrected(user):
+    slicer.util.loadScene(str(HERE.parent / "fixtures" / "scene-1-candidates-2.mrb"))
+    user.settle()
+    ui = user.ui
+    ui.outputTable.setCurrentNode(slicer.util.getNode("Chest branches"))
+    count = len(user.names())
+    assert len(branch_curves()) == count
+    user.take_picture("released-scene")
+    user.use_tool(ui.notAirwayButton, middle_of("RUL"))
+    assert len(branch_curves()) == len(user.names()) < count
+    user.press(ui.removeCurvesButton)
+    assert len(branch_curves()) == sum(map(bool, user.names()))
+    user.take_picture("released-scene-corrected")
 
 
 @scenario
 def two_patients_keep_their_own_results(user):
     first, ui = with_tree(user), user.ui
     table, lobe, names = ui.outputTable.currentNode(), middle_of("RUL"), user.listed()
-    second = user.load_file("Second")
+    count, second = table.GetNumberOfRows(), user.load_file("Second")
     second.SetOrigin(np.add(second.GetOrigin(), (15, 0, 0)))
     ui.inputVolume.setCurrentNode(second)
-    assert (user.listed(), ui.outputTable.currentNode()) == ([], None)
+    assert (ui.treeBox.visible, ui.outputTable.currentNode()) == (False, None)
     user.apply()
-    user.press(ui.notAirwayButton)
-    user.click_in_slice(lobe + np.array([15, 0, 0]))
+    user.use_tool(ui.notAirwayButton, lobe + np.array([15, 0, 0]))
     assert "RUL" not in user.listed()
     user.take_picture("second-patient")
+
+    ui.firstScan.setCurrentNode(first)
+    user.press(ui.compareScansButton)
+    assert "branches are paired" in ui.compareText.plainText, user.status
+    user.press(ui.changesTableButton)
+    user.take_picture("changes")
+    user.finish(ui.saveComparisonButton, user.folder / "compared")
+    assert (user.folder / "compared" / "comparison.html").exists()
+
     ui.inputVolume.setCurrentNode(first)
     user.settle()
-    assert user.listed() == names
-    assert table.GetNumberOfRows() == len(names)
+    assert (user.listed(), table.GetNumberOfRows()) == (names, count)
     assert shown_volume() is first
     user.take_picture("first-patient")
 
@@ -259,14 +185,14 @@ def deleting_a_chosen_node_chooses_no_other(user):
         slicer.mrmlScene.RemoveNode(selector.currentNode())
         user.settle()
         assert selector.currentNode() is None
-    user.apply()
+    user.finish(ui.loadButton, user.folder / "result")
     assert before.GetColumnName(0) == "Kept"
     assert slicer.util.getNode("Chest summary").GetColumnName(0) == "group"
-    assert ui.outputTable.currentNode().GetNumberOfRows() == len(user.listed())
+    assert ui.sizeLabel.text.startswith(f"{len(user.names())} branches")
 
 
 @scenario
-def a_transformed_volume_takes_a_trachea_point_and_clicks(user):
+def a_transformed_volume_takes_a_trachea_point_an_roi_and_clicks(user):
     volume, ui = with_tree(user), user.ui
     trachea, move = middle_of("Trachea"), vtk.vtkTransform()
     move.Translate(120, -40, 60)
@@ -280,25 +206,42 @@ def a_transformed_volume_takes_a_trachea_point_and_clicks(user):
     user.press(ui.placeTrachea.placeButton())
     user.click_in_slice(move.TransformPoint(trachea))
     assert ui.tracheaPoint.currentNode().GetNumberOfDefinedControlPoints() == 1
+    # The right lung and the trachea.
+    roi = ui.roi.addNode()
+    roi.SetCenter(trachea + np.array([85, 0, -60]))
+    roi.SetSize(210, 300, 400)
+    roi.SetAndObserveTransformNodeID(transform.GetID())
     user.apply()
-    assert np.median([value_at(volume, point) for point in points_of(curve("LMB"))]) < -800
-    user.press(ui.notAirwayButton)
-    user.click_in_slice(middle_of("RUL"))
-    assert "RUL" not in user.listed()
+    assert centerline_points()[:, 0].min() > trachea[0] - 23
+    assert np.median([value_at(volume, point) for point in points_of(curve("BronInt"))]) < -800
+    ui.optionsSection.collapsed = True
     user.take_picture("transformed")
+    count = len(user.names())
+    user.use_tool(ui.notAirwayButton, middle_of("RUL"))
+    assert len(user.names()) < count, user.status
+
+
+@scenario
+def tissues_are_segmented(user):
+    user.load_file()
+    user.press(user.ui.tissuesButton)
+    node = slicer.util.getNode("Chest tissues")
+    assert len(node.GetDisplayNode().GetVisibleSegmentIDs()) == 4
+    user.take_picture("tissues")
+    user.ui.advancedSection.collapsed = True
 
 
 @scenario
 def the_console_pages_examples_run(user):
     user.load_file()
-    slicer.mrmlScene.Clear()
+    user.close_scene()
     page = (HERE.parents[1] / "Docs" / "slicer-console.md").read_text("utf-8")
     names = {"slicer": slicer}
     with contextlib.chdir(user.folder):
         for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
             exec(example, names)
     user.settle()
-    assert len(user.listed()) == len(names["result"].curveNodes) > 20
+    assert user.ui.sizeLabel.text.startswith(f"{len(names['result'].tree.branches)} branches")
     assert "torch" not in sys.modules
 
 
@@ -313,5 +256,5 @@ def reload_and_test_reloads_our_packages_and_passes(user):
         user.press(user.open("AirwayMFN").reloadTestMenuButton)
     finally:
         settings.setValue(key, mode)
-    assert len(branch_curves()) == len(user.listed()) > 20
+    assert {"Trachea", "RUL", "LLL"} <= set(user.listed())
     user.open("AirwayMFN").onReload()

@@ -1,95 +1,66 @@
-"""Finding one's way in a tree, going through its doubts, and repairing it."""
+"""Finding one's way in a tree, going through the places to review, and repairing it."""
 
 import numpy as np
 import qt
 import slicer
-from user import curve, middle_of, points_of, value_at
+from user import value_at
 
+from panel_user import cells, curve, is_in_3d, middle_of, points_of
 from scenarios._shared import (
-    branch_curves,
-    is_placing,
-    lumen_of,
+    gap_to_tree,
+    is_whole_in_sight,
+    logic,
     paint,
+    pixels_of,
     scenario,
-    shown_volume,
+    slice_plane,
     slices_cross_at,
     view_in_3d,
     with_tree,
 )
 
 
-def logic():
-    return slicer.util.getModuleWidget("AirwayMFN").logic
+def red_view():
+    return slicer.app.layoutManager().sliceWidget("Red").sliceView()
 
 
-def gap_to_tree(world):
-    return min(np.linalg.norm(points_of(each) - world, axis=1).min() for each in branch_curves())
-
-
-def ancestors_of(node):
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    while node := hierarchy.GetItemDataNode(
-        hierarchy.GetItemParent(hierarchy.GetItemByDataNode(node))
-    ):
-        yield node
-
-
-@scenario
-def the_verdict_lobes_and_their_tables_are_shown(user):
-    volume, ui = with_tree(user), user.ui
-    assert ui.verdictLabel.visible
-    assert ui.verdictLabel.text in ("Verdict: good", "Verdict: check it")
-    assert ui.warningsLabel.visible or "good" in ui.verdictLabel.text
-    lobes = slicer.util.getNode("Chest lobes")
-    ids = lobes.GetDisplayNode().GetVisibleSegmentIDs()
-    assert ids == ("RUL", "RML", "RLL", "LUL", "LLL")
-    heights = [lobes.GetSegmentCenterRAS(each)[2] for each in ids]
-    assert heights[0] > heights[2]
-    assert heights[3] > heights[4]
-    assert shown_volume() is volume
-
-    user.use_layout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpTableView)
-    view = slicer.app.layoutManager().tableWidget(0).tableView()
-    for name, rows in (("lung figures", 1), ("five paths", 5), ("lungs", 6)):
-        view.mrmlTableViewNode().SetTableNodeID(slicer.util.getNode(f"Chest {name}").GetID())
-        user.settle()
-        assert view.model.rowCount() >= rows
-    user.take_picture("lobes")
+def count_of(colour, view, side=160):
+    """Of the sampled pixels that are plainly yellow or magenta."""
+    red, green, blue = pixels_of(view, side).T
+    low, high = (blue, green) if colour == "yellow" else (green, blue)
+    return np.count_nonzero((red > low + 90) & (high > low + 90) & (abs(red - high) < 60))
 
 
 @scenario
 def the_list_folds_and_is_searched(user):
     with_tree(user)
     whole = user.listed()
-    user.click_in_list("RMB", column=0)
+    user.click_in_list("RMB", on_arrow=True)
     assert {"RMB", "LMB", "LLL"} <= set(user.listed())
-    assert not {"RUL", "RML", "RB10"} & set(user.listed())
-    user.take_picture("folded")
-    # The search gets these keys, though they are the review's too.
-    user.type("jyn", into=user.ui.branchSearch)
-    assert (user.ui.branchSearch.text, user.listed()) == ("jyn", [])
+    assert not {"RUL", "RML"} & set(user.listed())
+    # The search gets these keys, though they are the tools' too.
+    user.type("j1z", into=user.ui.branchSearch)
+    assert (user.ui.branchSearch.text, user.listed()) == ("j1z", [])
     user.ui.branchSearch.clear()
     user.type("rml")
     assert {"RML", "RB4", "RB5"} <= set(user.listed())
     assert "RUL" not in user.listed()
-    user.click_in_list("RML", column=1)
+    user.click_in_list("RML")
     assert user.chosen() == "RML"
     assert np.linalg.norm(slices_cross_at() - middle_of("RML")) < 3
     user.take_picture("searched")
     user.ui.branchSearch.clear()
-    user.click_in_list("RMB", column=0)
+    user.click_in_list("RMB", on_arrow=True)
     assert user.listed() == whole
 
 
 @scenario
 def a_plain_click_on_the_tree_chooses_its_branch(user):
     with_tree(user)
-    user.click_in_list("RMB", column=0)
+    user.click_in_list("RMB", on_arrow=True)
     user.click_in_slice(lobe := middle_of("RUL"))
     assert user.chosen() == "RUL"
-    assert user.status.startswith("RUL (")
     assert np.linalg.norm(slices_cross_at() - lobe) < 2
-    assert curve("RUL").GetDisplayNode().GetLineDiameter() > 1
     user.take_picture("clicked")
     user.click_in_3d(left := middle_of("LMB"), towards=(0, 1, 0))
     assert user.chosen() == "LMB"
@@ -104,6 +75,7 @@ def a_plain_click_on_the_tree_chooses_its_branch(user):
     mouse.SwitchToViewTransformMode()
     user.open("Data")
     user.click_in_slice(lobe)
+    user.take_picture("data-module")
     user.open("AirwayMFN")
     assert user.chosen() == "LMB"
 
@@ -116,93 +88,164 @@ def a_plain_click_on_the_tree_chooses_its_branch(user):
 
 
 @scenario
-def sections_straighten_a_path_and_give_the_ct_back(user):
-    volume = with_tree(user)
-    user.click_in_list("LLL", column=1)
-    user.press(user.ui.sectionsButton)
-    assert shown_volume().GetName() == "Chest straightened"
-    walls = slicer.util.getNode("Chest fitted walls")
-    assert len(walls.GetDisplayNode().GetVisibleSegmentIDs()) == 2
-    assert value_at(shown_volume(), slices_cross_at()) < -800
-    user.take_picture("sections")
-    user.click_in_list("RUL", column=1)
-    assert shown_volume() is volume
-    assert np.linalg.norm(slices_cross_at() - middle_of("RUL")) < 3
-    user.take_picture("after-sections")
+def the_slider_previews_while_it_is_dragged(user):
+    with_tree(user)
+    ui, whole, count = user.ui, user.lumen().sum(), len(user.names())
+    user.set_sensitivity(0.0)
+    assert user.lumen().sum() < whole
+    usual = count_of("yellow", view_in_3d())
+    with user.holding_the_slider() as drag_to:
+        drag_to(0.4)
+        drag_to(0.9)
+        user.settle(0.5)
+        assert count_of("yellow", view_in_3d()) > usual + 10
+        assert len(user.steps()) == 1
+        user.take_picture("preview")
+    assert ui.treeSensitivity.value > 0.8
+    assert len(user.steps()) == 2
+    assert len(user.names()) >= count
+    assert is_whole_in_sight(ui.treeSensitivity)
+    user.type("zz", into=ui.branchList, held=qt.Qt.ControlModifier)
+    assert (ui.treeSensitivity.value, user.lumen().sum()) == (0.5, whole)
 
 
 @scenario
-def keys_walk_through_the_doubts_until_it_is_reviewed(user):
+def keys_walk_through_the_places_close_up_until_it_is_reviewed(user):
     volume, ui = with_tree(user), user.ui
-    # Two bridges through solid tissue, so that even a flawless tree has doubts.
-    for name in ("BronInt", "LMB"):
-        user.press(ui.airwayHereButton)
-        user.click_in_slice(middle_of(name) + np.array([0, 35, 0]))
-    doubts, whole = logic().doubts(volume), lumen_of(user, volume).sum()
-    assert len(doubts) >= 2
+    # A bridge through solid tissue, so that even a flawless tree has a place to review.
+    user.use_tool(ui.airwayHereButton, middle_of("LMB") + np.array([0, 35, 0]))
+    user.type([qt.Qt.Key_Escape])
+    doubts, whole = logic().doubts(volume), user.lumen().sum()
     camera = view_in_3d().cameraNode().GetCamera()
-    direction = camera.GetDirectionOfProjection()
-    for number, doubt in enumerate(doubts[:2], 1):
+    direction, distance = camera.GetDirectionOfProjection(), camera.GetDistance()
+    for number, doubt in enumerate(doubts[:3], 1):
         user.type("j")
-        assert user.status == f"{number} of {len(doubts)}. {doubt.reason}."
+        assert ui.placeLabel.text == f"{number} of {len(doubts)}: {doubt.reason}."
         assert np.linalg.norm(slices_cross_at() - doubt.point) < 1
         assert np.allclose(camera.GetFocalPoint(), doubt.point)
         assert np.allclose(camera.GetDirectionOfProjection(), direction)
-    user.take_picture("doubt")
+        assert count_of("magenta", red_view()) > 50
+        user.take_picture(f"place-{number}")
     user.type("n", into=ui.branchList)
-    assert lumen_of(user, volume).sum() < whole
+    assert user.lumen().sum() <= whole
     for _ in logic().doubts(volume):
         assert "reviewed" not in ui.verdictLabel.text
         user.type("y")
     assert ui.verdictLabel.text.endswith("reviewed")
+    assert abs(slice_plane("Red")[2, 2]) == 1
+    assert np.isclose(camera.GetDistance(), distance)
     user.take_picture("reviewed")
 
 
 @scenario
-def a_branch_is_drawn_and_another_reconnected(user):
-    volume, ui = with_tree(user), user.ui
-    whole, course = (
-        lumen_of(user, volume).sum(),
-        middle_of("Trachea") + np.array([[-14, 0, 0], [-22, 4, -6], [-30, 4, -12]]),
-    )
-    user.press(ui.drawButton)
-    for point in course:
-        user.click_in_slice(point)
-    user.take_picture("drawing")
-    user.click_in_slice(course[-1] - (9, 0, 0), qt.Qt.RightButton)
-    assert max(map(gap_to_tree, course)) < 2, user.status
-    assert not is_placing()
-    user.take_picture("drawn")
-    user.press(ui.undoButton)
-    assert lumen_of(user, volume).sum() == whole
-
-    moved, parent = points_of(curve("RML"))[-1], middle_of("LMB")
-    user.press(ui.reconnectButton)
-    user.click_in_slice(middle_of("RML"))
-    user.click_in_slice(parent)
-    nearest = min(branch_curves(), key=lambda c: np.linalg.norm(points_of(c)[-1] - moved))
-    assert np.linalg.norm(points_of(nearest)[-1] - moved) < 2
-    ends = np.array([points_of(above)[-1] for above in ancestors_of(nearest)])
-    assert np.linalg.norm(ends - parent, axis=1).min() < 3, user.status
-    user.press(ui.undoButton)
-    assert (lumen_of(user, volume).sum(), ui.undoButton.enabled) == (whole, False)
-    assert not slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
+def a_finding_and_a_step_show_their_places(user):
+    with_tree(user)
+    ui, aside = user.ui, middle_of("LMB") + np.array([0, 35, 0])
+    user.use_tool(ui.airwayHereButton, aside)
+    user.click_row(ui.historyList, 0)
+    assert np.linalg.norm(slices_cross_at() - aside) < 2
+    user.press(ui.resetViewsButton)
+    if not ui.findingsButton.checked:
+        user.press(ui.findingsButton)
+    texts = [ui.findingsList.item(row).text() for row in range(ui.findingsList.count)]
+    user.click_row(ui.findingsList, next(n for n, t in enumerate(texts) if "no open lumen" in t))
+    assert count_of("magenta", red_view()) > 50
+    user.take_picture("finding")
 
 
 @scenario
-def an_edit_is_taken_beside_the_other_corrections(user):
+def branches_are_removed_and_added_by_keys_and_clicks(user):
+    with_tree(user)
+    ui, whole, lobe = user.ui, user.lumen().sum(), middle_of("RUL")
+    red_view().mrmlSliceNode().JumpSliceByCentering(*lobe)
+    outlined = count_of("yellow", red_view())
+    user.type("1", into=ui.branchList)
+    assert ui.notAirwayButton.checked
+    user.click_in_slice(lobe)
+    assert "RUL" not in user.listed()
+    assert user.lumen().sum() < whole
+    assert count_of("yellow", red_view()) < outlined
+    user.take_picture("removed")
+    user.type("2")
+    user.click_in_slice(lobe)
+    assert gap_to_tree(lobe) < 1
+    user.type("zz")
+    assert (user.lumen().sum(), ui.undoButton.enabled) == (whole, False)
+    user.type("Z", held=qt.Qt.ShiftModifier)
+    assert "RUL" not in user.listed()
+    user.take_picture("redone")
+
+    user.type("1")
+    user.click_in_3d(middle_of("Trachea"), towards=(0, 1, 0), drag_pixels=40)
+    below = middle_of("LLL")
+    user.click_in_3d(middle_of("LMB"), towards=(0, 1, 0))
+    assert gap_to_tree(below) > 10, user.status
+    user.type([qt.Qt.Key_Escape])
+    user.click_in_slice(middle_of("Trachea"))
+    assert (user.chosen(), len(user.steps())) == ("Trachea", 2)
+
+
+@scenario
+def a_branch_is_drawn_and_another_reconnected(user):
+    with_tree(user)
+    ui, whole = user.ui, user.lumen().sum()
+    course = middle_of("Trachea") + np.array([[-14, 0, 0], [-22, 4, -6], [-30, 4, -12]])
+    user.use_tool(ui.drawButton, *course)
+    user.take_picture("drawing")
+    user.type([qt.Qt.Key_Return])
+    assert max(map(gap_to_tree, course)) < 2, user.status
+    user.press(ui.undoButton)
+    assert user.lumen().sum() == whole
+
+    moved, parent = points_of(curve("RML"))[-1], middle_of("RUL")
+    user.use_tool(ui.reconnectButton, middle_of("RML"), parent)
+    table = ui.outputTable.currentNode()
+    ends, above = slicer.util.arrayFromTableColumn(table, "EndPointPosition"), []
+    above.append(np.linalg.norm(ends - moved, axis=1).argmin())
+    while above[-1] > 0:
+        above.append(int(cells(table, "ParentId")[above[-1]]))
+    assert np.linalg.norm(ends[above[0]] - moved) < 2
+    assert np.linalg.norm(ends[above] - parent, axis=1).min() < 3, user.status
+    user.press(ui.undoButton)
+    assert (user.lumen().sum(), ui.undoButton.enabled) == (whole, False)
+
+
+@scenario
+def a_painted_disc_is_simply_kept_beside_the_other_corrections(user):
     volume, ui = with_tree(user), user.ui
-    user.press(ui.notAirwayButton)
-    user.click_in_slice(middle_of("RML"))
-    cut = lumen_of(user, volume)
-    paint(user, volume, middle_of("RUL") + np.array([0, 3, 0]))
-    painted = (lumen_of(user, volume) > 0) & (cut == 0)
-    assert painted.any()
-    user.press(ui.takeEditButton)
-    assert " branches, " in user.status
-    assert lumen_of(user, volume)[painted].all()
+    user.use_tool(ui.notAirwayButton, middle_of("RML"))
+    cut, count = user.lumen(), len(user.names())
+    paint(user, middle_of("RUL") + np.array([0, 3, 0]), diameter_mm=25)
+    assert not is_in_3d("Chest tree")
+    painted = (user.lumen() > 0) & (cut == 0)
+    assert painted.sum() > 100
+    user.open("AirwayMFN")
+    assert user.steps()[1] == "2. Edited the segment"
+    assert is_in_3d("Chest tree")
+    user.take_picture("painted")
+    assert len(user.names()) == count
+    user.set_sensitivity(0.4)
+    assert user.lumen()[painted].all()
+    assert value_at(volume, middle_of("RUL")) < -600
     assert "RML" not in user.listed()
     user.press(ui.undoButton)
-    assert np.array_equal(lumen_of(user, volume), cut)
     user.press(ui.undoButton)
-    assert "RML" in user.listed()
+    assert np.array_equal(user.lumen(), cut)
+
+
+@scenario
+def an_edit_through_the_trachea_refuses_the_slider_and_is_analysed(user):
+    volume, ui = with_tree(user), user.ui
+    edited, node = user.lumen(), ui.outputSegmentation.currentNode()
+    edited[np.flatnonzero(edited.any(axis=(1, 2)))[-20:]] = 0
+    user.open("Data")
+    own = node.GetSegmentation().GetNthSegmentID(0)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(edited, node, own, volume)
+    user.open("AirwayMFN")
+    user.set_sensitivity(0.2)
+    assert "has been edited" in user.status
+    assert ui.treeSensitivity.value == 0.5
+    user.take_picture("refused")
+    user.finish(ui.analyzeEditButton)
+    assert user.status.startswith("Found "), user.status
+    assert np.array_equal(user.lumen(), edited)
