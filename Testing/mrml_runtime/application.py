@@ -93,7 +93,7 @@ def _hide_segments_added_in_a_batch(scene):
 
     def hide(*_event):
         for node in segmentations() - known:
-            if node.GetDisplayNode() and not node.GetStorageNode():
+            if node.GetDisplayNode():
                 node.GetDisplayNode().SetAllSegmentsVisibility(False)
 
     scene.AddObserver(scene.StartBatchProcessEvent, remember)

@@ -90,6 +90,7 @@ def test_a_route_marks_its_target_and_is_flown_and_saved_after_reopening(
     save_and_reopen(tmp_path / "scene.mrb")
     forgetTrees()
     user.settle()
+    assert slicer.util.getNode("Chest segmentation").GetDisplayNode().GetVisibleSegmentIDs()
     assert "Target: The target is on the patient's right" in ui.routeText.plainText
     assert "Trachea > RMB > RUL > " in ui.routeText.plainText
 

@@ -25,6 +25,3 @@ class User(PanelUser):
 
     def activate(self, box):
         pythonqt.unwrap(box).activated.emit(box.currentIndex)
-
-    def click_row(self, view, row):
-        pythonqt.unwrap(view).itemClicked.emit(view.item(row))

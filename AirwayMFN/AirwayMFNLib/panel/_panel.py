@@ -27,6 +27,7 @@ from AirwayMFNLib.panel.tabs._measure import MeasureTab
 from AirwayMFNLib.panel.tabs._review import ReviewTab
 from AirwayMFNLib.panel.tabs._route import RouteTab
 from AirwayMFNLib.panel.views._patient import showPatient
+from AirwayMFNLib.panel.views._segment_keeper import SegmentKeeper
 from AirwayMFNLib.process._worker import stopIdleWorker
 
 _TABS = (ReviewTab, MeasureTab, LungsTab, RouteTab, AirflowTab, CompareTab, ExportTab)
@@ -43,6 +44,7 @@ class Panel(VTKObservationMixin):
         self._settings: Node | None = None
         self._watched: tuple[Node, Node] = None, None
         self._hasEdit = self._mayBeEdited = False
+        self._segmentKeeper = SegmentKeeper()
         self.workspace = workspace = Workspace(ui, self._refresh)
         self._controls = Controls(ui, self._onEdited)
         self._options, self._verdict = Options(workspace), Verdict(workspace)
@@ -79,6 +81,7 @@ class Panel(VTKObservationMixin):
         self.exit()
         self._followTimer.stop()
         self.removeObservers()
+        self._segmentKeeper.removeObservers()
         stopIdleWorker()
 
     def _attach(self, *_event: object) -> None:

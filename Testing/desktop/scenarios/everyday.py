@@ -132,8 +132,12 @@ def go_on_correcting(user, scene):
 
 @scenario
 def a_released_scene_with_a_curve_per_branch_opens_and_is_corrected(user):
-    slicer.util.loadScene(str(HERE.parent / "fixtures" / "scene-1-candidates-2.mrb"))
-    user.settle()
+    # Slicer treats a scene that follows another differently.
+    for name in ("scene-1.mrb", "scene-1-candidates-2.mrb"):
+        user.close_scene()
+        slicer.util.loadScene(str(HERE.parent / "fixtures" / name))
+        user.settle()
+        assert slicer.util.getNode("Chest segmentation").GetDisplayNode().GetVisibleSegmentIDs()
     ui = user.ui
     ui.outputTable.setCurrentNode(slicer.util.getNode("Chest branches"))
     count = len(user.names())
