@@ -46,8 +46,13 @@ def doubts_in(tree: Tree, accepted_mm: Array) -> tuple[Doubt, ...]:
     def of(branch: Branch, parent: Branch) -> Iterator[tuple[float, int, str]]:
         middle, stake = len(branch.points) // 2, below_mm[branch.id]
         for first, last in branch.not_seen_open:
-            reason = "No open lumen is seen here, so the tree bridges a gap"
-            yield _BRIDGE_MM + stake, (first + last + 1) // 2, reason
+            is_end = last + 1 == len(branch.points) and not children[branch.id]
+            reason = "the bronchus may be filled to its end" if is_end else "the tree bridges a gap"
+            yield (
+                _BRIDGE_MM + stake,
+                (first + last + 1) // 2,
+                f"No open lumen is seen here, so {reason}",
+            )
         width = 0.0 if children[branch.id] else 2 * median(branch.radii_mm[-8:].tolist())
         if width > _ABRUPT_DIAMETER_MM:
             reason = f"An abrupt end: the branch stops while it is still {width:.1f} mm wide"

@@ -32,9 +32,9 @@ _LUMEN_HU = -700.0
 _STATIONS_MM = np.array([-4.0, -2.0, 0.5, 2.5, 4.5, 7.0, 9.5])
 # Each ring's distance from the axis: in radii of the lumen, and in millimetres more.
 _RINGS = np.array([(0.6, 0), (1, 0.5), (1, 1.6), (1, 3.2)])
-# Log odds from which a cord is a place to review, and from which it is a plug.
+# From these log odds a cord is a place to review. With a lumen on one side only, it is too like a
+# vessel to be scored as a plug unasked.
 _NOTABLE_LOG_ODDS = 1.0
-_PLUG_LOG_ODDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def with_filled_ends(table: PointTable, hu: Sampler) -> PointTable:
             radius_mm=np.full(count, ends.radius_mm[number]),
             belief=np.full(count, table.belief[tips[number]]),
             is_open=~is_closed,
-            is_plug=is_closed & (odds[number] > _PLUG_LOG_ODDS),
+            is_plug=np.zeros(count, bool),
             sections=np.full((count, table.sections.shape[1]), np.nan, table.sections.dtype),
             is_prunable=table.is_prunable,
         )
