@@ -104,7 +104,7 @@ def test_a_bronchus_is_filled_to_its_end_only_if_it_goes_on_beside_its_artery(wh
     table = table_of([Branch(id=0, parent=None, generation=0, name=None, belief=1.0, **shape)])
     judged = with_filled_ends(table, bronchus_with(what))
     (branch,) = judged.whole.branches
-    assert (len(branch.not_seen_open), judged.is_plug.any()) == (is_filled, is_filled)
+    assert (len(branch.not_seen_open), judged.is_plug.any()) == (is_filled, False)
     assert (branch.points[-1, 2] > 32) == is_filled
     assert np.abs(branch.points[:, :2]).max() < 1
 
@@ -142,15 +142,19 @@ def test_small_plugs_keep_their_subtrees_and_are_scored_by_segment(plugged):
     assert tips_reached_otherwise(result.tree, tree_in(chest.truth)).mean() < 0.1
 
 
-def test_bronchi_that_are_filled_to_their_ends_are_scored_and_left_out_of_the_volume(plugged):
-    chest, before = plugged
-    filled, starts_mm = with_filled_bronchi(chest.scan, before.tree, np.random.default_rng(0))
-    after = airway_mfn.extract(filled, lungs=True)
-    plugs = [plug for plug in after.summary["mucus_plugs"] if plug["is_scored"]]
-    places = np.array([[plug[f"{axis}_mm"] for axis in "xyz"] for plug in plugs])
-    assert (np.linalg.norm(places[:, None] - starts_mm, axis=2).min(axis=0) < 8).mean() > 0.5
-    assert after.summary["volume_ml"] < before.summary["volume_ml"]
-    assert any("ends in" in finding.message for finding in after.findings)
+def test_a_bronchus_that_is_filled_to_its_end_is_to_review_and_scores_once_accepted():
+    chest = simulate_chest(2)
+    tree = airway_mfn.analyze(chest.truth).tree
+    filled, starts_mm = with_filled_bronchi(chest.scan, tree, np.random.default_rng(0))
+    result = airway_mfn.extract(filled, lungs=True)
+    places = np.array([own.point for own in result.doubts if "filled" in own.reason])
+    away = np.linalg.norm(places[:, None] - starts_mm, axis=2)
+    assert ((away.min(axis=0) < 8).mean() >= 1 / 3, away.min(axis=1).max() < 8) == (True, True)
+    assert sum("ends in" in finding.message for finding in result.findings) == len(places)
+    assert result.summary["mucus_score"] == 0
+    for place in places:
+        result = result.accept(place)
+    assert len(places) / 2 < result.summary["mucus_score"] <= len(places)
 
 
 def test_any_other_bridge_scores_nothing_until_it_is_accepted(plugged):
