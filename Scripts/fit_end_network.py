@@ -8,6 +8,7 @@ import numpy as np
 from airway_mfn._settings import DEFAULTS
 from airway_mfn.cli._output import ProgressLines
 from airway_mfn.extraction._pipeline import Pipeline
+from airway_mfn.geometry._volume import Array
 from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.io.reading._folders import volumes_in
 from airway_mfn.io.reading._values import read_ct
@@ -22,7 +23,8 @@ def main() -> None:
     parser.add_argument("others", type=Path, help="more scans, whose bronchi all count as open")
     parser.add_argument("-o", "--output", type=Path, required=True)
     options = parser.parse_args()
-    progress, thin, filled, others = ProgressLines(), [*volumes_in(options.thin).values()], [], []
+    progress, thin = ProgressLines(), [*volumes_in(options.thin).values()]
+    filled, others = list[Array](), list[Array]()
     for number, path in enumerate(paths := [*thin, *volumes_in(options.others).values()]):
         progress("Making examples", number / len(paths))
         scan = Pipeline(read_ct(path).image, read_model(SHIPPED_MODEL))

@@ -65,12 +65,12 @@ BRANCH = by_key(
 _OF_PIECES = {
     "diameter_mm": percent(21),
     "lumen_area_mm2": percent(44),
-    "wall_thickness_mm": percent(47),
+    "wall_thickness_mm": percent(48),
     "wall_area_percent": absolute(13),
     "min_diameter_mm": percent(27),
     "max_diameter_mm": percent(24),
-    "artery_diameter_mm": percent(23),
-    "lumen_to_artery": percent(29),
+    "artery_diameter_mm": percent(45),
+    "lumen_to_artery": percent(37),
 }
 BRONCHUS = by_key(
     Figure("bronchus", "Bronchus", "", "Its anatomical name, such as RMB, RUL, RB1 or RB1a"),
@@ -91,7 +91,7 @@ BRONCHUS = by_key(
         for own, limit in ((BRANCH[key], limit) for key, limit in _OF_PIECES.items())
     ),
     replace(BRANCH["narrowest_diameter_mm"], limit=percent(21)),
-    replace(BRANCH["stenosis_percent"], limit=absolute(16)),
+    replace(BRANCH["stenosis_percent"], limit=absolute(18)),
     Figure(
         "narrowing_percent",
         "Narrowing",
@@ -104,7 +104,7 @@ BRONCHUS = by_key(
 
 # Each row ends with two repeatability limits: that of one lung or both, and that of a lobe.
 _DENSITIES = (
-    ("volume_ml", "Volume", "mL", "The volume, with the vessels inside", percent(1), percent(5)),
+    ("volume_ml", "Volume", "mL", "The volume, with the vessels inside", percent(1), percent(6)),
     ("mean_hu", "Mean density", "HU", "The mean attenuation", absolute(7), absolute(7)),
     ("laa950_percent", "LAA-950", "%", "The share below -950 HU", absolute(22), absolute(23)),
     ("perc15_hu", "Perc15", "HU", "The 15th percentile of attenuation", absolute(88), absolute(92)),

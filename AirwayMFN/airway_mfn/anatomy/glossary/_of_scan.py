@@ -84,7 +84,7 @@ OF_TREE = by_key(
             "Airways that the scan resolves",
             COUNT,
             "The number of branches, leaving out twigs with under 10 mm of measured lumen",
-            percent(21),
+            percent(5),
         ),
         Figure(
             "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(12)
@@ -157,7 +157,7 @@ WITH_LUNGS = by_key(
                 "Bronchi as wide as their artery or wider",
                 "%",
                 "The share of branches whose lumen is at least as wide as their artery",
-                absolute(8),
+                absolute(11),
             )
         ),
         *counted(
