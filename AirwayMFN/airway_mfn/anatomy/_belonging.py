@@ -8,8 +8,16 @@ from airway_mfn.geometry._polylines import along_rays, fan_of_rays, quantile, st
 from airway_mfn.geometry._volume import Array, Sampler, Volume
 from airway_mfn.tree._branches import Tree, all_points
 
-_RESOLVED_RADIUS_MM, _RAYS, _BEYOND_MM = 1.2, 8, np.array([0.3, 1.0, 2.0, 3.0])
-_LUMEN_HU, _WALL_CONTRAST_HU, _AERATED_HU = -500.0, 200.0, -400.0
+# A narrower lumen can be lost in the blur of its own wall.
+_RESOLVED_RADIUS_MM = 1.2
+# The wall is looked for on so many rays, at these distances beyond the lumen.
+_RAYS = 8
+_BEYOND_MM = np.array([0.3, 1.0, 2.0, 3.0])
+# An airway shows where its centre is darker than the first, and its wall denser by the second.
+_LUMEN_HU = -500.0
+_WALL_CONTRAST_HU = 200.0
+# Halfway between lung and soft tissue.
+_AERATED_HU = -400.0
 # Twigs can be found where they show no wall, so only so many of the widest branches count.
 _WIDEST_BRANCHES = 60
 # Their own scan shows over four fifths of them, and another patient's at most a quarter.

@@ -7,7 +7,10 @@ import numpy as np
 from airway_mfn._findings import Code, Finding, Findings
 from airway_mfn.geometry._volume import AIR_HU, Array
 
-_NOTABLE_OFFSET_HU, _USUAL_OFFSET = 150.0, 1024
+# A smaller offset is the scanner's own drift.
+_NOTABLE_OFFSET_HU = 150.0
+# Scanners store their values so much higher, and some converters forget to take it off.
+_USUAL_OFFSET = 1024
 
 
 @dataclass(frozen=True)
