@@ -115,6 +115,8 @@ def _along_edges(
     """The edges' cues, the probability along them, and their greatest density."""
     along = paths.along(graph)
     seen, density = probability(along), hu(along)
+    around = paths.around_stations(graph)
+    seen[paths.edges], density[paths.edges] = probability(around).min(2), hu(around).max(2)
     cues = edge_cues(graph, pieces, density, seen), context, path_cues(graph, paths, hu)
     return np.hstack(cues), seen, density.max(axis=1)
 

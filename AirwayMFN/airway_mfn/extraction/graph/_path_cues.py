@@ -12,8 +12,6 @@ PATH_CUES = (
     *("artery beside", "wall along"),
 )
 _RAYS = 8
-# A wall is thinner than the stations are apart, so each step is sampled so many times.
-_SAMPLES_A_STEP = 3
 # Beyond the lumen: where its own wall and artery lie, and where a crossing vessel must run on to.
 _BESIDE_MM = np.array([0.5, 1.5])
 _ACROSS_MM = np.array([1.2, 3.0])
@@ -32,9 +30,7 @@ def path_cues(graph: CandidateGraph, paths: Paths, hu: Sampler) -> Array:
         spokes = rays[:, :, None] * (radius[:, None] + beyond_mm)[:, None, :, None]
         return hu(centres_mm[:, :, None, None] + spokes[:, None])
 
-    shares = np.arange(_SAMPLES_A_STEP)[:, None] / _SAMPLES_A_STEP
-    fine = course[:, :-1, None] + shares * steps[:, :, None]
-    fine = fine.reshape(len(ends), (STATIONS + 1) * _SAMPLES_A_STEP, 3)
+    fine = paths.around_stations(graph).reshape(len(ends), 3 * STATIONS, 3)
     ridge = _above_both_sides(profile := hu(fine))
     crest = fine[np.arange(len(ends)), ridge.argmax(axis=1)]
     before, across, after = rings(
@@ -42,7 +38,7 @@ def path_cues(graph: CandidateGraph, paths: Paths, hu: Sampler) -> Array:
     ).swapaxes(0, 1)
     unbroken = across.min(axis=2)
     beside = rings(paths.points_mm, _BESIDE_MM).max(axis=3)
-    wall = np.sort(beside, axis=2)[:, :, 1] - profile[:, _SAMPLES_A_STEP::_SAMPLES_A_STEP]
+    wall = np.sort(beside, axis=2)[:, :, 1] - profile[:, 1::3]
     own = [
         np.ones(len(ends)),
         8
