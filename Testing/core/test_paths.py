@@ -50,7 +50,8 @@ def test_the_centerline_takes_the_path_whichever_end_its_edge_starts_from(wider)
     course = arc(np.linspace(-9, 9, 7))
     trace = [(a, b, 0.9, 0.06) for a, b in itertools.pairwise(course)]
     evidence = evidence_of(two_pieces(thicker, *trace), (0, 0, 28))
-    edges = np.full(len(evidence.graph.edges), 0.5)
+    # As a trained network does, this prefers the shortest edge across the gap.
+    edges = np.exp(-evidence.graph.lengths_mm)
     tree, sure = span_graph(evidence, edges), np.ones(len(evidence.node_cues))
     table, _ = believed_outline(Hanging(evidence, tree, edges, sure, 0 * edges), DEFAULTS)
     (branch,) = table.whole.branches

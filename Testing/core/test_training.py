@@ -11,7 +11,7 @@ from airway_mfn.evaluation._reference import prepare_reference
 from airway_mfn.extraction.chest._chest import locate_chest, on_working_grid
 from airway_mfn.extraction.classifier._classify import classify_voxels
 from airway_mfn.extraction.graph._refine import refine_graph
-from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
+from airway_mfn.io._model_file import SHIPPED_MODEL, read_model, write_model
 from airway_mfn.simulation._degrade import Degradation, degrade
 from airway_mfn.training import _train
 from airway_mfn.training._checkpoint import open_checkpoint
@@ -85,7 +85,9 @@ def test_fine_tuning_the_shipped_model_keeps_its_graph_stages(folders, tmp_path,
     monkeypatch.setattr(_train, "copies_with_twigs", lambda *_: [])
     monkeypatch.setattr(_train, "fit_wall", lambda *_, **__: (read_model(SHIPPED_MODEL).wall, {}))
     airway_mfn.train(*folders, path := tmp_path / "model.npz", start_from="shipped", steps=2)
-    tuned, shipped = np.load(path), np.load(SHIPPED_MODEL)
+    # In one format, whichever the shipped file has.
+    write_model(tmp_path / "shipped.npz", read_model(SHIPPED_MODEL))
+    tuned, shipped = np.load(path), np.load(tmp_path / "shipped.npz")
     changed = {
         name.split(".")[0] for name in shipped if not np.array_equal(tuned[name], shipped[name])
     }
