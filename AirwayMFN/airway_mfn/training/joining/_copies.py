@@ -18,6 +18,7 @@ from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.simulation._capsules import tube_shares
 from airway_mfn.simulation._degrade import Degradation, degrade
 from airway_mfn.training._checkpoint import Checkpoint
+from airway_mfn.training.joining._blocks import block_around
 from airway_mfn.training.labels._augmentation import kept_probability
 from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_mm, lineage
 
@@ -95,8 +96,7 @@ def fill(hu: Volume, branch: Branch, children: list[Branch], rng: np.random.Gene
     if is_round:
         part = np.abs(along - along[middle]) <= max(length_mm / 2, 0.8)
         tubes, reach_mm = [(branch.points[part], branch.radii_mm[part])], reach_mm + 4
-    corners = np.array(hu.nearest_voxels(centre + np.array([[-1], [1]]) * (reach_mm + 3)))
-    block = hu.crop(tuple(slice(low, high + 1) for low, high in corners.tolist()))
+    block = block_around(hu, centre, reach_mm + 3)
     into_mm, spacing = rng.uniform(*_INTO_WALL_MM), np.full(3, hu.spacing_mm)
     shares = tube_shares(
         [(points, radii + into_mm) for points, radii in tubes],

@@ -4,16 +4,14 @@ Half are decoys: the bronchus is broken off, and a vessel crosses the gap. Witho
 thing between two lumens that are in line would pass for a plug.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import ndimage
 
 from airway_mfn.anatomy.measuring._plugs import Bridges, plug_cues
 from airway_mfn.geometry._polylines import cross_axes, unit
-from airway_mfn.geometry._volume import AIR_HU, Array, Volume
+from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.simulation._capsules import tube_shares
-from airway_mfn.simulation._degrade import degrade, random_degradation
+from airway_mfn.training.joining._blocks import copy_around, random_scanner, rescanned
 from airway_mfn.training.joining._copies import PLUGGED_RADII_MM, fill
 from airway_mfn.training.joining._labels import Examples
 from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_mm, lineage
@@ -38,16 +36,10 @@ def drawn_examples(hu: Volume, tree: Tree, rng: np.random.Generator) -> Examples
     cues, labels = [], []
     for number in rng.integers(len(fit), size=_COUNT):
         branch, is_plug = fit[number], rng.random() < 0.6
-        corners = hu.nearest_voxels(branch.points.mean(axis=0) + _REACH_MM * _BOTH_WAYS)
-        block = hu.crop(tuple(slice(first, last + 1) for first, last in corners))
-        block = block.with_values(block.values.copy())
+        block = copy_around(hu, branch.points.mean(axis=0), _REACH_MM)
         below = [tree.branches[child] for child in children[branch.id]]
         closed_mm = fill(block, branch, below, rng) if is_plug else _break_off(block, branch, rng)
-        scanner = random_degradation(rng)
-        scanner = replace(
-            scanner, slice_mm=scanner.slice_mm and min(scanner.slice_mm, _THICKEST_MM)
-        )
-        block = block.with_values(degrade(block.values, hu.spacing_mm, scanner, rng).clip(AIR_HU))
+        block = rescanned(block, random_scanner(_THICKEST_MM, rng), rng)
         way = [*lineage(tree, branch.id)[-3:]]
         for _ in range(3):
             way += sorted(

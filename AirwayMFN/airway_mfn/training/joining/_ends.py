@@ -5,7 +5,6 @@ something solid ahead: an artery, a fork's ridge, or an open bronchus that a wor
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -17,9 +16,10 @@ from airway_mfn.anatomy.measuring._filled_ends import (
     cord_cues,
 )
 from airway_mfn.geometry._polylines import unit
-from airway_mfn.geometry._volume import AIR_HU, Array, Volume
+from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.simulation._capsules import tube_shares
-from airway_mfn.simulation._degrade import Degradation, degrade, random_degradation
+from airway_mfn.simulation._degrade import Degradation
+from airway_mfn.training.joining._blocks import copy_around, random_scanner, rescanned
 from airway_mfn.training.joining._copies import with_mucus
 from airway_mfn.tree._branches import Branch, Tree, children_of, lineage
 
@@ -45,7 +45,7 @@ _ASTRAY_TANGENT = 0.17
 def filled_cues(hu: Volume, tree: Tree, rng: np.random.Generator) -> Iterator[Array]:
     children = children_of(tree)
     for branch, start in _places(tree, _FILLED_A_SCAN, rng):
-        block, below = _block_at(hu, branch.points[start]), [*children[branch.id]]
+        block, below = copy_around(hu, branch.points[start], _REACH_MM), [*children[branch.id]]
         for number in below:
             below += children[number]
         tubes = [(branch.points[start:], branch.radii_mm[start:])]
@@ -53,9 +53,7 @@ def filled_cues(hu: Volume, tree: Tree, rng: np.random.Generator) -> Iterator[Ar
         into_mm, spacing = rng.uniform(0.2, 0.9), np.full(3, hu.spacing_mm)
         wider = [(points[::2], radii[::2] + into_mm) for points, radii in tubes if len(radii) > 2]
         with_mucus(block, tube_shares(wider, block.shape, block.origin_mm, spacing), rng)
-        scanner = random_degradation(rng)
-        thinner = scanner.slice_mm and min(scanner.slice_mm, _THICKEST_MM)
-        block = _rescanned(block, replace(scanner, slice_mm=thinner), rng)
+        block = rescanned(block, random_scanner(_THICKEST_MM, rng), rng)
         yield from _where_lumen_stops(block, tree, branch, start, rng)
 
 
@@ -76,7 +74,7 @@ def open_cues(hu: Volume, tree: Tree, rng: np.random.Generator) -> Iterator[Arra
     shares = np.where(rows[:, 7], 0.5 / rows[:, 7].sum(), 0.5 / (1 - rows[:, 7]).sum())
     for scanner in (Degradation(), Degradation(), *_WORSE_SCANNERS):
         drawn = ends[rng.choice(len(rows), _PLACES_A_VIEW, p=shares)]
-        yield cord_cues(_astray(drawn, rng), _rescanned(hu, scanner, rng).sample)[2]
+        yield cord_cues(_astray(drawn, rng), rescanned(hu, scanner, rng).sample)[2]
 
 
 def _places(tree: Tree, count: int, rng: np.random.Generator) -> Iterator[tuple[Branch, int]]:
@@ -89,16 +87,6 @@ def _places(tree: Tree, count: int, rng: np.random.Generator) -> Iterator[tuple[
         for point in range(5, len(branch.points) - 1)
     ]
     return (places[number] for number in rng.integers(len(places), size=count))
-
-
-def _block_at(hu: Volume, centre_mm: Array) -> Volume:
-    corners = hu.nearest_voxels(centre_mm + _REACH_MM * np.array([[-1], [1]]))
-    block = hu.crop(tuple(slice(first, last + 1) for first, last in corners))
-    return block.with_values(block.values.copy())
-
-
-def _rescanned(block: Volume, scanner: Degradation, rng: np.random.Generator) -> Volume:
-    return block.with_values(degrade(block.values, block.spacing_mm, scanner, rng).clip(AIR_HU))
 
 
 def _where_lumen_stops(
