@@ -10,7 +10,7 @@ import numpy as np
 
 from airway_mfn._settings import DEFAULTS
 from airway_mfn._shipped import shipped_arrays
-from airway_mfn.anatomy.measuring._plugs import NO_PLUG, SOLID_HU, in_window
+from airway_mfn.anatomy.measuring._plugs import SOLID_HU, in_window
 from airway_mfn.geometry._polylines import fan_of_rays, unit
 from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.inference._perceptron import Perceptron
@@ -53,9 +53,8 @@ def with_filled_ends(table: PointTable, hu: Sampler) -> PointTable:
     """With new points, not seen open, along the first centimetre of each cord."""
     tips, ends = ends_of(table)
     has_cord, headings, cues = cord_cues(ends, hu)
-    odds = np.full(len(tips), NO_PLUG)
-    odds[has_cord] = Perceptron.of(shipped_arrays("ends"), "end")(cues)[:, 0]
-    for number in np.flatnonzero(odds > _NOTABLE_LOG_ODDS):
+    odds = Perceptron.of(shipped_arrays("ends"), "end")(cues)[:, 0]
+    for number in np.flatnonzero(has_cord)[odds > _NOTABLE_LOG_ODDS]:
         points = ends.position_mm[number] + _CORD_MM[:, None] * headings[number]
         is_solid = hu(points) > SOLID_HU
         count = np.flatnonzero(is_solid)[-1] + 1

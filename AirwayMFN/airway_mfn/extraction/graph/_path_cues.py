@@ -21,9 +21,8 @@ _AROUND_RIDGE_MM = np.array([-2.0, 0.0, 2.0])
 
 def path_cues(graph: CandidateGraph, paths: Paths, hu: Sampler) -> Array:
     ends, heading = graph.edges[paths.edges], graph.headings[paths.edges]
-    position, radius = graph.nodes.position_mm[ends], graph.nodes.radius_mm[ends].min(axis=1)
-    course = np.concatenate([position[:, :1], paths.points_mm, position[:, 1:]], axis=1)
-    steps, rays = np.diff(course, axis=1), fan_of_rays(heading, _RAYS)
+    radius, rays = graph.nodes.radius_mm[ends].min(axis=1), fan_of_rays(heading, _RAYS)
+    length_mm = np.linalg.norm(paths.steps_mm(graph), axis=2).sum(axis=1)
 
     def rings(centres_mm: Array, beyond_mm: Array) -> Array:
         """(paths, centres, rays, rings)."""
@@ -41,8 +40,7 @@ def path_cues(graph: CandidateGraph, paths: Paths, hu: Sampler) -> Array:
     wall = np.sort(beside, axis=2)[:, :, 1] - profile[:, 1::3]
     own = [
         np.ones(len(ends)),
-        8
-        * (np.linalg.norm(steps, axis=2).sum(axis=1) / graph.lengths_mm[paths.edges].clip(0.1) - 1),
+        8 * (length_mm / graph.lengths_mm[paths.edges].clip(0.1) - 1),
         np.arcsinh(ridge.max(axis=1) / 150) - 1,
         _solidity(np.minimum(unbroken, np.roll(unbroken, _RAYS // 2, axis=1)).max(axis=1)),
         # A sheet is denser than the lung before and after it, all the way round.

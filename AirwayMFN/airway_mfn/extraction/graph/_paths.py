@@ -44,14 +44,17 @@ class Paths:
         points[self.edges] = self.points_mm
         return points
 
+    def steps_mm(self, graph: CandidateGraph) -> Array:
+        """(paths, stations + 1, 3): from each edge's first node, by its stations, to its second."""
+        ends = graph.nodes.position_mm[graph.edges[self.edges]]
+        return np.diff(np.concatenate([ends[:, :1], self.points_mm, ends[:, 1:]], axis=1), axis=1)
+
     def around_stations(self, graph: CandidateGraph) -> Array:
         """(paths, stations, 3, 3): each station, and a third of the way to each neighbour.
 
         A wall is thinner than the stations are apart, and the cheapest path steps right over it.
         """
-        ends = graph.nodes.position_mm[graph.edges[self.edges]]
-        course = np.concatenate([ends[:, :1], self.points_mm, ends[:, 1:]], axis=1)
-        steps = np.diff(course, axis=1) / 3
+        steps = self.steps_mm(graph) / 3
         offsets = np.stack([-steps[:, :-1], 0 * steps[:, 1:], steps[:, 1:]], axis=2)
         return np.asarray(self.points_mm[:, :, None] + offsets)
 
