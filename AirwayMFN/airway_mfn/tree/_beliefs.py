@@ -28,8 +28,11 @@ def belief_threshold(sensitivity: float) -> float:
 def kept_points(table: PointTable, sensitivity: float) -> Array:
     keep = table.belief >= (belief_threshold(sensitivity) if table.is_prunable else AWAKE)
     # A point at a fork is no branch by itself.
-    goes_on = np.bincount(table.parent[1:][keep[1:]], minlength=len(table)) > 0
-    return keep & (goes_on | (table.link == Link.ALONG))
+    return keep & (has_kept_child(table, keep) | (table.link == Link.ALONG))
+
+
+def has_kept_child(table: PointTable, keep: Array) -> Array:
+    return np.bincount(table.parent[1:][keep[1:]], minlength=len(table)) > 0
 
 
 def with_whole_stubs(table: PointTable) -> PointTable:

@@ -14,7 +14,7 @@ from airway_mfn.anatomy.measuring._plugs import SOLID_HU, in_window
 from airway_mfn.geometry._polylines import fan_of_rays, unit
 from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.inference._perceptron import Perceptron
-from airway_mfn.tree._beliefs import kept_points
+from airway_mfn.tree._beliefs import has_kept_child, kept_points
 from airway_mfn.tree._points import POINT_SPACING_MM, Link, PointTable, Source
 
 # Radii. A narrower twig vanishes into its own wall, and a wider end is a stump or in a tumour.
@@ -78,8 +78,7 @@ def with_filled_ends(table: PointTable, hu: Sampler) -> PointTable:
 def ends_of(table: PointTable) -> tuple[Array, Ends]:
     """The open tips of the default tree that are wide enough to judge, and their rows."""
     keep = kept_points(table, DEFAULTS.sensitivity)
-    goes_on = np.bincount(table.parent[1:][keep[1:]], minlength=len(table)) > 0
-    way = [np.flatnonzero(keep & ~goes_on)]
+    way = [np.flatnonzero(keep & ~has_kept_child(table, keep))]
     for _ in range(COURSE_POINTS):
         way.append(table.parent[way[-1]].clip(0))
     position, radius = table.position_mm, np.median(table.radius_mm[way], axis=0)
