@@ -14,12 +14,7 @@ from torch.nn import functional
 
 from airway_mfn._progress import Progress
 from airway_mfn.extraction.graph._assemble import span_graph
-from airway_mfn.extraction.graph._belief import (
-    BELIEF_CUES,
-    belief_cues,
-    noise_level,
-    ordered_parents,
-)
+from airway_mfn.extraction.graph._belief import BELIEF_CUES, belief_cues, ordered_parents
 from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._graph import RootedTree
 from airway_mfn.inference._perceptron import Perceptron
@@ -32,9 +27,8 @@ _DECAY = 1e-4
 # Holds each node's likelihood ratio near 1: along a false limb they multiply up to certainty.
 _EVIDENCE_DECAY = 1e-2
 # What the teacher doubts is left out, and is more often false than true, so the false nodes that
-# remain stand in for it. Most is left out of a clear scan, which shows the faintest twigs.
-_NOISE_LEVELS = (0.0, 0.6)
-_FALSE_WEIGHTS = (2.5, 1.3)
+# remain stand in for it.
+_FALSE_WEIGHT = 1.5
 # A false node also weighs by the length of centerline that it would add, within these bounds.
 _STEP_MM = (2.0, 12.0)
 
@@ -111,5 +105,4 @@ def fit_belief(
 
 def _weights(labelled: LabelledGraph, tree: RootedTree) -> Array:
     steps = labelled.evidence.graph.lengths_mm[tree.edge].clip(*_STEP_MM) / _STEP_MM[0]
-    false = steps * np.interp(noise_level(labelled.evidence), _NOISE_LEVELS, _FALSE_WEIGHTS)
-    return np.where(labelled.airway, 1, false).astype(np.float32) * labelled.counts
+    return np.where(labelled.airway, 1, _FALSE_WEIGHT * steps).astype(np.float32) * labelled.counts
