@@ -1,8 +1,12 @@
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import torch
 
 import airway_mfn
 from airway_mfn._progress import silent
@@ -18,6 +22,7 @@ from airway_mfn.training._checkpoint import open_checkpoint
 from airway_mfn.training.fits import _classifier, _thresholds
 from airway_mfn.training.fits._mfn import fit_mfn, label_graph, untrained_networks
 from airway_mfn.training.fits._thresholds import _CHOICES, descend
+from airway_mfn.training.fits._trainable import trainable
 from airway_mfn.training.labels import _augmentation
 from airway_mfn.training.labels._cases import load_cases
 from airway_mfn.training.labels._patches import patch_source, random_batch
@@ -173,6 +178,34 @@ def test_labels_stay_on_the_air_through_augmentation(cases):
     lumen = batch.target > 0.9
     shifted = [batch.hu[lumen.roll(step, axis)].mean() for axis in (1, 2, 3) for step in (-1, 1)]
     assert batch.hu[lumen].mean() < min(shifted) - 5
+
+
+def test_a_taught_classifier_is_not_asked_for_an_airway_that_a_patch_hides(cases):
+    batch = random_batch([patch_source(cases[0])], 8, 32, np.random.default_rng(0))
+    shipped = read_model(SHIPPED_MODEL).classifier
+    earlier, is_lumen = replace(shipped, weights=trainable(shipped.weights)), batch.target > 0.9
+    is_doubted = batch.may_not_show[is_lumen]
+    assert 0 < is_doubted.float().mean() < 1
+
+    def asked(hu):
+        return _classifier.without_guesses(replace(batch, hu=hu), earlier, "cpu").target[is_lumen]
+
+    shown, hidden = asked(batch.hu), asked(torch.full_like(batch.hu, -850))
+    assert shown[is_doubted].mean() > 0.6
+    assert hidden[is_doubted].max() < 0.1
+    assert hidden[~is_doubted].min() > 0.9
+
+
+@pytest.mark.parametrize("patients", [1, 3, 6, 12])
+def test_thresholds_are_tuned_on_every_degradation_and_on_many_patients(patients):
+    kinds = [*_augmentation._COPIES]
+    scans = [
+        SimpleNamespace(patient=patient, kind=kind, is_ill=is_ill)
+        for patient, kind, is_ill in product(range(patients), kinds, (False, True))
+    ]
+    chosen = _augmentation.one_of_each_copy(scans)
+    assert [(scan.kind, scan.is_ill) for scan in chosen] == [(kind, False) for kind in kinds]
+    assert len({scan.patient for scan in chosen}) == min(patients, len(kinds))
 
 
 def test_thick_slices_blur_along_z_only_and_noise_has_its_stated_size():

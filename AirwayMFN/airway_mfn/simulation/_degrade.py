@@ -32,9 +32,12 @@ class Degradation:
 def random_degradation(rng: np.random.Generator) -> Degradation:
     """Over half keep their slices; the others become routine scans, of up to 5 mm."""
     slices = (None, rng.uniform(1.5, 3.2), rng.uniform(3.5, 5.5))
+    kind = rng.choice(3, p=(0.57, 0.28, 0.15))
+    # Thick slices have little noise, so scanners give them their sharpest kernels.
+    sharpest, chance = (2.5, 0.75) if kind == 2 else (1.5, 0.5)
     return Degradation(
-        slice_mm=slices[rng.choice(3, p=(0.6, 0.29, 0.11))],
-        sharpness=rng.uniform(-0.8, 1.5) * (rng.random() < 0.5),
+        slice_mm=slices[kind],
+        sharpness=rng.uniform(-0.8, sharpest) * (rng.random() < chance),
         noise_hu=rng.exponential(33.0) * (rng.random() < 0.6),
     )
 

@@ -28,12 +28,10 @@ from airway_mfn.training.fits._history import History
 from airway_mfn.training.fits._mfn import fit_mfn, label_graph, untrained_networks
 from airway_mfn.training.fits._thresholds import first_threshold, tune_threshold
 from airway_mfn.training.fits._wall import fit_wall
-from airway_mfn.training.labels._augmentation import AugmentedScan, augment
+from airway_mfn.training.labels._augmentation import AugmentedScan, augment, one_of_each_copy
 from airway_mfn.training.labels._cases import Case
 from airway_mfn.training.teaching._insertion import copies_with_twigs
 from airway_mfn.training.teaching._teacher import taught_cases
-
-_TUNING_SCANS = 9
 
 
 @dataclass(frozen=True)
@@ -196,9 +194,7 @@ def _with_graph_stages(
     belief = fit_belief(refined, steps=plan.mfn_steps // 5 + 1, seed=seed, progress=progress)
 
     # A plug costs a baseline a lung at any threshold, which would drown what the threshold does.
-    well = [scan for scan in scans if not scan.is_ill]
-    # One number each needs few scans. Steps of five go through all seven degradations.
-    well = [well[n] for n in dict.fromkeys(5 * step % len(well) for step in range(_TUNING_SCANS))]
+    well = one_of_each_copy(scans)
     edges = [refine_graph(scan.evidence, extended, DEFAULTS.layers) for scan in well]
     thresholds: dict[Method, float] = {method: first_threshold(method) for method in Method}
     errors = {}

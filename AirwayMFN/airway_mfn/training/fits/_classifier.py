@@ -24,6 +24,9 @@ _WARM_UP_STEPS = 50
 _FINE_TUNING_RATE = 0.5
 # A classifier that was taught twigs has more to lose. At the rate above, a short run forgets it.
 _TAUGHT_RATE = 0.15
+# Where an airway may not show, such a classifier is asked for this many times what it saw before.
+# Asking for certainty teaches it to guess in the dark rims beside vessels.
+_MOST_GAIN = 3.0
 _STEPS_PER_CHECKPOINT = 100
 # (patches, side). Small patches hold more airway per voxel; large ones teach the context.
 _SMALL_BATCH = (8, 32)
@@ -46,6 +49,7 @@ def fit_classifier(
     looks_closer = first.looks_closer or (steps > 0 and any(len(case.twigs) for case in cases))
     network = replace(first, weights=weights, looks_closer=looks_closer)
     rate = 1.0 if start is None else _TAUGHT_RATE if start.looks_closer else _FINE_TUNING_RATE
+    earlier = replace(first, weights=trainable(first.weights, device))
     optimiser = Optimiser(weights)
     state = {name: weight.data for name, weight in weights.items()}
     state |= {**optimiser.state, "step": torch.tensor(0)}
@@ -63,7 +67,8 @@ def fit_classifier(
         done = step / steps
         with quickest_arithmetic(device):
             logits = patch_logits(network, batch.hu.to(device))
-        torch.autograd.backward(_loss(logits.float(), batch))
+            asked = without_guesses(batch, earlier, device) if first.looks_closer else batch
+        torch.autograd.backward(_loss(logits.float(), asked))
         torch.nn.utils.clip_grad_norm_(weights.values(), 2.0)
         optimiser.step(step, rate * min(step / _WARM_UP_STEPS, 1, 1.4 * (1 - done) + 0.01))
         if step % _STEPS_PER_CHECKPOINT == 0 or step == steps:
@@ -71,6 +76,14 @@ def fit_classifier(
             checkpoint.save(_STAGE, {name: value.cpu().numpy() for name, value in state.items()})
         progress("Training the voxel classifier", done)
     return replace(network, weights=frozen(weights))
+
+
+def without_guesses(batch: Batch, earlier: VoxelClassifier, device: str) -> Batch:
+    """Targets that may not show are lowered where the `earlier` classifier sees nothing."""
+    with torch.no_grad():
+        seen = patch_logits(earlier, batch.hu.to(device)).float().sigmoid().cpu()
+    held = torch.minimum(batch.target, _MOST_GAIN * seen)
+    return replace(batch, target=torch.where(batch.may_not_show, held, batch.target))
 
 
 def patch_logits(network: VoxelClassifier, hu: Tensor) -> Tensor:

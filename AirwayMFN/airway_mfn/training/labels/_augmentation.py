@@ -48,6 +48,7 @@ _COPIES = {
     "sharp": _Copy(Degradation(sharpness=0.8, noise_hu=70.0, is_streaky=True)),
     "mottled": _Copy(Degradation(slice_mm=1.5, noise_hu=20.0, is_streaky=True), is_mottled=True),
     "moving": _Copy(Degradation(noise_hu=15.0, drift_mm=7.0)),
+    "thickest-sharp": _Copy(Degradation(slice_mm=5.0, sharpness=1.8, noise_hu=30.0)),
 }
 
 
@@ -120,6 +121,12 @@ def augment(
             )
             scans.append(_augmented(case, pipeline.given(probability=ill), is_ill=True))
     return scans
+
+
+def one_of_each_copy(scans: Sequence[AugmentedScan]) -> list[AugmentedScan]:
+    """Every degradation once, without lesions, from each patient in turn."""
+    well = [scan for scan in scans if not scan.is_ill]
+    return [well[(kind * len(_COPIES) + kind) % len(well)] for kind in range(len(_COPIES))]
 
 
 def _augmented(case: Case, pipeline: Pipeline, *, is_ill: bool) -> AugmentedScan:

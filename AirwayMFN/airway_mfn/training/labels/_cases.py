@@ -27,7 +27,8 @@ class Case:
 
     `twigs` are centerline points beyond the reference, as rows of (x, y, z, radius). `weight`
     is how often its patches are drawn, against another's. The classifier is taught nothing at
-    `loose_mm`, and the graph that they are no part of the tree.
+    `loose_mm`, and the graph that they are no part of the tree. A reference that `is_teachers`
+    was not given, but found by the teacher.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Case:
     weight: float = 1.0
     twigs: Array = field(default_factory=lambda: np.zeros((0, 4)))
     loose_mm: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    is_teachers: bool = False
 
     @cached_property
     def deepest(self) -> Reference:

@@ -62,15 +62,17 @@ class PatchSource:
     top_mm: float
     centres_mm: tuple[Array, ...]
     weight: float
+    is_teachers: bool
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Each is (patches, z, y, x)."""
+    """Each is (patches, z, y, x). Where a target `may_not_show`, the patch may hide the airway."""
 
     hu: Tensor
     target: Tensor
     weight: Tensor
+    may_not_show: Tensor
 
 
 def patch_source(case: Case) -> PatchSource:
@@ -97,6 +99,7 @@ def patch_source(case: Case) -> PatchSource:
         top_mm=float(lumen_mm[:, 2].max()),
         centres_mm=tuple(points if len(points) else lumen_mm for points in centres),
         weight=case.weight,
+        is_teachers=case.is_teachers,
     )
 
 
@@ -118,9 +121,7 @@ def random_batch(
     return Batch(*(torch.stack(part) for part in zip(*patches, strict=True)))
 
 
-def _random_patch(
-    source: PatchSource, size: int, rng: np.random.Generator
-) -> tuple[Tensor, Tensor, Tensor]:
+def _random_patch(source: PatchSource, size: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
     corners_mm = _random_corners(source, size, rng)
     scan = sitk.GetArrayViewFromImage(source.scan)[None]
     hu = _cut(scan, continuous_indices(source.scan, corners_mm), size, "border")[0].numpy()
@@ -133,11 +134,14 @@ def _random_patch(
     if rng.random() < _MOTION_CHANCE:
         how = replace(how, drift_mm=rng.uniform(*_DRIFTS_MM))
     twigs, axes = _twigs_in(source.twigs, corners_mm, size)
-    if how.drift_mm > _TWIG_DRIFT_MM:
+    is_smeared = how.drift_mm > _TWIG_DRIFT_MM
+    is_dimmed = (how.slice_mm or 0) > _TWIG_SLICE_MM or how.noise_hu > _TWIG_NOISE_HU
+    may_not_show = (lumen < 0.3) & (twigs > 0) | (is_smeared or is_dimmed or source.is_teachers)
+    if is_smeared:
         # A moving airway is smeared, and its image next to the label is no mistake.
         smeared = ndimage.maximum_filter(((twigs > 0) | (lumen > 0.3)).numpy(), (1, 5, 5))
         unsure = torch.maximum(unsure, torch.from_numpy(smeared) & (lumen < 0.3))
-    elif (how.slice_mm or 0) > _TWIG_SLICE_MM or how.noise_hu > _TWIG_NOISE_HU:
+    elif is_dimmed:
         unsure = torch.maximum(unsure, (twigs > 0) & (lumen < 0.3))
     else:
         lumen, centerline = torch.maximum(lumen, twigs), torch.maximum(centerline, axes)
@@ -153,7 +157,7 @@ def _random_patch(
     target = torch.maximum(2 * lumen - 0.5, 3 * centerline).clamp(0, 1)
     below_top = _fill_cube(corners_mm[:, 2:], size)[..., 0] <= source.top_mm
     weight = (1 + _CENTERLINE_WEIGHT * centerline) * (1 - unsure) * below_top
-    return torch.from_numpy(hu), target, weight
+    return torch.from_numpy(hu), target, weight, may_not_show
 
 
 def _twigs_in(twigs: Array, corners_mm: Array, size: int) -> tuple[Tensor, Tensor]:

@@ -73,7 +73,8 @@ def deepened(case: Case, found: Findings) -> Case:
 def _model_labelled(name: str, scan: sitk.Image, found: Findings) -> Case:
     spacing_mm = float(KDTree(found.lumen_mm).query(found.lumen_mm, [2])[0].min())
     mask = mask_of_points(found.lumen_mm, Volume(np.zeros(0), found.lumen_mm[0], spacing_mm))
-    return Case(name, scan, prepare_reference(mask.to_image(), None), weight=_MODEL_LABELLED_WEIGHT)
+    reference = prepare_reference(mask.to_image(), None)
+    return Case(name, scan, reference, weight=_MODEL_LABELLED_WEIGHT, is_teachers=True)
 
 
 def _is_clear(points_mm: Array, others_mm: Array, by_mm: float) -> Array:
