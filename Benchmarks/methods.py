@@ -1,7 +1,7 @@
 """Length found against false length for each method, and for the MFN's plain rivals.
 
 Each rival gets a belief propagation of its own, trained as `train` does it. That needs the teacher
-and the degraded training scans again, which takes an hour and resumes from `--work`.
+and the degraded training scans again, which takes half an hour and resumes from `--work`.
 """
 
 from collections.abc import Callable, Iterator
@@ -65,13 +65,12 @@ def edge_rules(model: Model, graphs: list[LabelledGraph]) -> dict[str, Edges]:
     }
 
 
-def trained_rivals(
-    model: Model, data: Path, teacher: Model, work: Path
-) -> dict[str, tuple[Edges, Perceptron]]:
+def trained_rivals(model: Model, data: Path, work: Path) -> dict[str, tuple[Edges, Perceptron]]:
+    """As in a graph round, the model's own slow look gives the labels."""
     seed = model.provenance["seed"]
     cases = load_cases(data / "thin", data / "reference", data / "unsure", (), silent)
     checkpoint = Checkpoint(work, "methods")
-    cases = taught_cases(cases, {}, teacher, device=CPU, checkpoint=checkpoint, progress=silent)
+    cases = taught_cases(cases, {}, model, device=CPU, checkpoint=checkpoint, progress=silent)
     scans = augment(
         cases, model.classifier, seed=seed, device=CPU, checkpoint=checkpoint, progress=silent
     )
@@ -142,14 +141,11 @@ def report(curves: dict[str, dict[str, list[Array]]], path: Path) -> None:
 
 def main() -> None:
     parser = parser_for_unseen(__doc__)
-    parser.add_argument(
-        "--teacher", type=Path, required=True, help="the model that it started from"
-    )
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--plot", type=Path, required=True)
     options = parser.parse_args()
     model = read_model(options.model)
-    rivals = trained_rivals(model, options.data, read_model(options.teacher), options.work)
+    rivals = trained_rivals(model, options.data, options.work)
     curves: dict[str, dict[str, list[Array]]] = {}
     for kind, scan, true, allowed_mm in trials(options.data, model):
         pipeline = pipeline_on(scan, model).given(zoom=1.0)
