@@ -1,6 +1,7 @@
 """Right and wrong joins, plugs and mere bridges, and the same tree from a cropped scan."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -15,9 +16,11 @@ from airway_mfn.anatomy.measuring._obstructions import with_obstructions
 from airway_mfn.api._extraction import extraction_of
 from airway_mfn.evaluation._joins import tips_reached_otherwise, tree_in
 from airway_mfn.extraction._pipeline import Pipeline
+from airway_mfn.extraction.graph._assemble import span_graph
 from airway_mfn.extraction.graph._evidence import with_edges
 from airway_mfn.extraction.graph._offers import Hanging
 from airway_mfn.extraction.graph._rejoining import rejoined
+from airway_mfn.extraction.lumen._outline import believed_outline
 from airway_mfn.inference._graph import spanning_tree
 from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.simulation._chest import simulate_chest
@@ -25,7 +28,7 @@ from airway_mfn.simulation._motion import with_motion
 from airway_mfn.simulation._small_plugs import with_filled_bronchi
 from airway_mfn.tree._branches import Branch
 from airway_mfn.tree._points import table_of
-from shapes import mask_image, middle, named, tubes
+from shapes import evidence_of, mask_image, middle, named, tubes
 
 TRUNK = [((0, 0, 60), (0, 0, 20), 5), *(((0, 0, 20), (x, 0, -20), 3) for x in (-25, 25))]
 TWIGS = [((x, 0, -20), (x + dx, 0, -45), 1.6) for x in (-25, 25) for dx in (-12, 12)]
@@ -95,6 +98,20 @@ def test_a_plug_is_solid_as_wide_as_its_lumen_and_in_line(what, skirted_mm, is_o
     within, clear = np.abs(z - 25) < 2, np.abs(z - 25) > 6
     assert (set(judged.is_open[within]), set(judged.is_plug[within])) == ({is_open}, {is_plug})
     assert judged.is_open[clear].all()
+
+
+@pytest.mark.parametrize(("what", "is_straight"), [("plug", True), ("nothing", False)])
+def test_the_centerline_goes_straight_through_a_plug_and_not_along_its_rim(what, is_straight):
+    rim = [(0, 0, 31), (-2.5, 0, 27), (-2.5, 0, 23), (0, 0, 19)]
+    shapes = [((0, 0, 60), (0, 0, 32), 2.0), ((0, 0, 18), (0, 0, -10), 2.0)]
+    shapes += [(a, b, 0.9, 0.06) for a, b in pairwise(rim)]
+    evidence = evidence_of(tubes(shapes, (-9, -9, -16), (9, 9, 66)), (0, 0, 58))
+    edges, sure = np.exp(-evidence.graph.lengths_mm), np.ones(len(evidence.node_cues))
+    hanging = Hanging(evidence, span_graph(evidence, edges), edges, sure, 0 * edges)
+    after = rejoined(hanging, bronchus_with(what), read_model(SHIPPED_MODEL).judge)
+    table, _ = believed_outline(replace(after, belief=sure), DEFAULTS)
+    across = table.position_mm[np.abs(table.position_mm[:, 2] - 25) < 3]
+    assert (np.abs(across[:, 0]).max() < 1) == is_straight
 
 
 @pytest.mark.parametrize(("what", "is_filled"), [("filled", True), ("fades", False)])

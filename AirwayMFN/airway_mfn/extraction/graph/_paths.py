@@ -58,6 +58,10 @@ class Paths:
         offsets = np.stack([-steps[:, :-1], 0 * steps[:, 1:], steps[:, 1:]], axis=2)
         return np.asarray(self.points_mm[:, :, None] + offsets)
 
+    def without(self, edges: Array) -> "Paths":
+        stays = ~np.isin(self.edges, edges)
+        return Paths(self.edges[stays], self.points_mm[stays])
+
     def extended(self, more: "Paths", first_edge: int) -> "Paths":
         edges = np.append(self.edges, more.edges + first_edge)
         return Paths(edges, np.concatenate([self.points_mm, more.points_mm]))

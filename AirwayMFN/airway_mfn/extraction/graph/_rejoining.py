@@ -1,6 +1,6 @@
 """Hang each weakly linked subtree where a small network thinks that it belongs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,6 +73,9 @@ def _rehung(hanging: Hanging, judged: _Judged, hu: Sampler, judge: Perceptron) -
     told, links = np.zeros(len(costs)), np.concatenate([offers.firsts, moves])
     told[: len(hanging.told)] = hanging.told
     told[edge[links]] = _told(judged.right[links], judged.plug[links])
+    # The classifier leaves a trace along a plug's rim, which would draw the centerline round it.
+    plugs = edge[links[judged.plug[links] > 0]]
+    evidence = replace(evidence, paths=evidence.paths.without(plugs))
     belief = node_beliefs(evidence, tree, probability, judge, told)
     return Hanging(evidence, tree, probability, belief, told)
 
