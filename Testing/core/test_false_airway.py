@@ -81,3 +81,9 @@ def test_the_thin_scan_confirms_most_of_what_the_scanners_5_mm_slices_give(data,
     seen = thin.with_sensitivity(1).mask
     assert_false_share_below(0.3, lambda own: share_off(own, seen), thick, scan)
     assert_five_lobes_in_their_places(thick.tree)
+
+
+def test_a_level_bronchus_that_5_mm_slices_hide_does_not_cost_its_lobe(data):
+    """Its middle lobe hangs by a chain of faint links."""
+    thick = airway_mfn.extract(data / "hard" / "Lung-PET-CT-Dx-A0126-5mm.nrrd")
+    assert_five_lobes_in_their_places(thick.tree)

@@ -21,8 +21,9 @@ _GOOD_ENOUGH = 1.0
 _LEAST_GAIN = 2.0
 # The most that belief propagation is told for a link that is a plug: enough to undo a dead end.
 _MOST_FOR = 6.0
-# The most that it is told against a link that seems wrong.
-_MOST_AGAINST = 3.0
+# The most that it is told against a link that seems wrong. Faint links come in chains, as along a
+# level bronchus on thick slices, and their doubts add up until a whole lobe falls.
+_MOST_AGAINST = 0.5
 # The log odds of a right join from which each of those begins.
 _FOR_FROM = -4.5
 _AGAINST_FROM = -3.0
