@@ -63,14 +63,14 @@ BRANCH = by_key(
 
 # A single bronchus's limits hold for 19 of 20.
 _OF_PIECES = {
-    "diameter_mm": percent(21),
-    "lumen_area_mm2": percent(44),
+    "diameter_mm": percent(33),
+    "lumen_area_mm2": percent(63),
     "wall_thickness_mm": percent(48),
-    "wall_area_percent": absolute(13),
-    "min_diameter_mm": percent(27),
-    "max_diameter_mm": percent(24),
+    "wall_area_percent": absolute(16),
+    "min_diameter_mm": percent(43),
+    "max_diameter_mm": percent(32),
     "artery_diameter_mm": percent(45),
-    "lumen_to_artery": percent(37),
+    "lumen_to_artery": percent(44),
 }
 BRONCHUS = by_key(
     Figure("bronchus", "Bronchus", "", "Its anatomical name, such as RMB, RUL, RB1 or RB1a"),
@@ -91,27 +91,27 @@ BRONCHUS = by_key(
         for own, limit in ((BRANCH[key], limit) for key, limit in _OF_PIECES.items())
     ),
     replace(BRANCH["narrowest_diameter_mm"], limit=percent(21)),
-    replace(BRANCH["stenosis_percent"], limit=absolute(18)),
+    replace(BRANCH["stenosis_percent"], limit=absolute(20)),
     Figure(
         "narrowing_percent",
         "Narrowing",
         "%",
         "The tapering between generations: how much less its diameter is than that of its "
         "bronchus one level up",
-        absolute(16),
+        absolute(29),
     ),
 )
 
 # Each row ends with two repeatability limits: that of one lung or both, and that of a lobe.
 _DENSITIES = (
-    ("volume_ml", "Volume", "mL", "The volume, with the vessels inside", percent(1), percent(6)),
-    ("mean_hu", "Mean density", "HU", "The mean attenuation", absolute(7), absolute(7)),
+    ("volume_ml", "Volume", "mL", "The volume, with the vessels inside", percent(2), percent(6)),
+    ("mean_hu", "Mean density", "HU", "The mean attenuation", absolute(8), absolute(17)),
     ("laa950_percent", "LAA-950", "%", "The share below -950 HU", absolute(22), absolute(23)),
     ("perc15_hu", "Perc15", "HU", "The 15th percentile of attenuation", absolute(88), absolute(92)),
     ("laa910_percent", "LAA-910", "%", "The share below -910 HU", absolute(15), absolute(16)),
     ("laa856_percent", "LAA-856", "%", "The share at or below -856 HU", absolute(10), absolute(11)),
-    ("haa600_percent", "HAA-600", "%", "The share above -600 HU", absolute(4), absolute(4)),
-    ("mass_g", "Mass", "g", "The volume times (1 + mean HU / 1000)", percent(4), percent(8)),
+    ("haa600_percent", "HAA-600", "%", "The share above -600 HU", absolute(4), absolute(5)),
+    ("mass_g", "Mass", "g", "The volume times (1 + mean HU / 1000)", percent(6), percent(10)),
 )
 DENSITY = by_key(*(Figure(*row[:4], limit=row[4]) for row in _DENSITIES))
 LOBE_DENSITY = by_key(*(Figure(*row[:4], limit=row[5]) for row in _DENSITIES))

@@ -28,8 +28,8 @@ from airway_mfn.anatomy.naming._atlas import LOBE_WORDS
 # it has them, and narrowing. Those of percentages are in points, and the others in percent.
 _LEVEL_LIMITS = {
     "trachea": (1, 1),
-    "main": (2, 5, 2),
-    "lobar": (5, 9, 8, 2, 3),
+    "main": (3, 6, 2),
+    "lobar": (5, 9, 8, 2, 4),
     "segmental": (8, 21, 13, 2, 4),
     "subsegmental": (10, 27, 13, 4, 12),
 }
@@ -78,16 +78,16 @@ def _of_part(
 OF_TREE = by_key(
     *_at(
         ("summary",),
-        Figure("airway_count", "Airways", COUNT, "The number of branches", percent(22)),
+        Figure("airway_count", "Airways", COUNT, "The number of branches", percent(35)),
         Figure(
             "resolved_airway_count",
             "Airways that the scan resolves",
             COUNT,
             "The number of branches, leaving out twigs with under 10 mm of measured lumen",
-            percent(5),
+            percent(20),
         ),
         Figure(
-            "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(12)
+            "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(22)
         ),
         Figure(
             "volume_ml", "Volume of the airways", "mL", "The volume of the open lumen", percent(9)
@@ -116,7 +116,7 @@ LOBE_LENGTHS = by_key(
                 f"Length in the {lobe}",
                 "mm",
                 f"The length of the centerlines in the {words}",
-                percent(17),
+                percent(42),
             ),
             prefix=f"{lobe}_",
         )
