@@ -130,7 +130,7 @@ def test_a_lobe_that_is_gone_is_told_and_the_patient_still_known(later):
     gone = {branch.id for branch in later.tree.branches if branch.lobe == "LUL"}
     assert len(gone - set(comparison.only_in_first)) <= 1
     assert any(own.startswith("Only the first scan shows LUL") for own in comparison.warnings)
-    assert next(r for r in comparison.figures if r["figure"] == "length_mm")["changed"]
+    assert next(r for r in comparison.figures if r["figure"] == "volume_ml")["changed"]
 
 
 def test_another_real_patient_is_refused(later, data):
