@@ -22,6 +22,8 @@ _LEVELS = (SURE_BELIEF, 0.7, 0.35)
 # Sections are not round.
 _SLACK_RADII = 0.25
 _STEP_MM = 0.5
+# Enough that one of them has a voxel of its own.
+_POINTS_BEFORE_SPAN = 3
 
 
 def owned_lumen(
@@ -68,7 +70,11 @@ def _stands_clear(table: PointTable) -> Array:
         if branch.parent is not None and branch._rows[0] == branch.key:
             inside_mm = branches[branch.parent].radii_mm[-1] + 0.7 * branch.radii_mm
             clear[branch._rows] = arc_lengths(branch.points) > inside_mm
-    return clear | ~table.is_open
+    # A closed span near a fork would otherwise take the open lumen before it.
+    near_span = ~table.is_open
+    for _ in range(_POINTS_BEFORE_SPAN):
+        near_span[table.parent[1:][near_span[1:]]] = True
+    return clear | near_span
 
 
 class _Growth:
