@@ -10,6 +10,7 @@ from airway_mfn.anatomy.lungs._parts import lobes_on
 from airway_mfn.anatomy.lungs.survey._lost_lobes import LobePlaces
 from airway_mfn.anatomy.lungs.survey._seeds import Seeds
 from airway_mfn.anatomy.lungs.survey.fissures._sheets import Fissure, fit_fissure, points_where
+from airway_mfn.anatomy.naming._atlas import BIT_OF
 from airway_mfn.anatomy.naming._naming import missing_lobes, named_as
 from airway_mfn.anatomy.naming._readings import Clues, Reading, Readings
 from airway_mfn.geometry._morphology import shrunk
@@ -123,13 +124,23 @@ class LungCutter:
         return Cut(fissures, order[: len(fissures) + 1], list(unserved))
 
 
+def _takes_b6_for_rml(upright: Tree, reading: Reading) -> bool:
+    """Surgery can swing the middle lobe up, or down and back, but only B6 heads up and back.
+
+    A fissure that is sought around B6 finds the oblique one, and so seems to confirm the mistake.
+    """
+    own = [b.points for b in upright.branches if reading.supplied[b.id] == BIT_OF["RML"]]
+    return bool(own) and bool((np.concatenate(own).mean(axis=0) > own[0][0])[1:].all())
+
+
 def best_reading(
     tree: Tree, clues: Clues, cutters: Sequence[LungCutter], each: Callable[..., list[Cut]]
 ) -> Tree:
     """The tree, named once more with the fissures that its likeliest readings have led to."""
     readings = Readings(tree, clues)
     costs = np.zeros((len(cutters), len(tree.branches)))
-    likeliest = readings.ranked(_LEAST_BELIEF)[:_MOST_READINGS]
+    first, *others = readings.ranked(_LEAST_BELIEF)[:_MOST_READINGS]
+    likeliest = [first, *(own for own in others if not _takes_b6_for_rml(readings.upright, own))]
 
     def named(reading: Reading) -> Tree:
         if np.array_equal(reading.supplied, likeliest[0].supplied):
