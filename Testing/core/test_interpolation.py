@@ -37,3 +37,23 @@ def test_nan_does_not_spread_on_the_images_own_grid():
     image = sitk.GetImageFromArray(values)
     found = resample(image, np.zeros(3), np.full(3, 3.0), 1.0, outside=0)
     np.testing.assert_array_equal(found.values, values)
+
+
+def test_an_even_resampling_blurs_a_fine_pattern_alike_wherever_the_grid_falls():
+    wave = np.broadcast_to(np.cos(np.pi / 2 * np.arange(80)), (3, 3, 80)).astype(np.float32)
+    scan = sitk.GetImageFromArray(wave)
+
+    def contrast(shift, evenly):
+        low, high = np.array([8 + shift, 1, 1]), np.array([71 + shift, 1, 1])
+        return resample(scan, low, high, 1.0, outside=0, evenly=evenly).values.std()
+
+    assert contrast(0.5, evenly=False) < 0.75 * contrast(0, evenly=False)
+    assert contrast(0.5, evenly=True) == pytest.approx(contrast(0, evenly=True), rel=0.1)
+
+
+def test_an_even_resampling_moves_and_scales_nothing():
+    z, y, x = np.indices((6, 30, 30), np.float32)
+    scan = sitk.GetImageFromArray(100 * z + 7 * y - 3 * x)
+    grid = np.array([2.2, 3.1, 0.4]), np.array([26.0, 25.0, 4.5]), 0.7
+    even, linear = (resample(scan, *grid, outside=0, evenly=own).values for own in (True, False))
+    assert np.allclose(even, linear, atol=1e-3)

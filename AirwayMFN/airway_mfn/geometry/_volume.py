@@ -172,9 +172,19 @@ def bounds_mm(image: sitk.Image) -> tuple[Array, Array]:
 
 
 def resample(
-    image: sitk.Image, low_mm: Array, high_mm: Array, spacing_mm: float, *, outside: float
+    image: sitk.Image,
+    low_mm: Array,
+    high_mm: Array,
+    spacing_mm: float,
+    *,
+    outside: float,
+    evenly: bool = False,
 ) -> Volume:
-    """Interpolate linearly onto the grid that starts at `low_mm` and ends by `high_mm`."""
+    """Interpolate linearly onto the grid that starts at `low_mm` and ends by `high_mm`.
+
+    Where pixels are nearly as wide as the grid's, that leaves broad bands of sharp and blurred
+    image, unless it is done `evenly`. An oblique image has no such bands.
+    """
     size = np.floor((high_mm - low_mm) / spacing_mm + 1e-3).astype(int) + 1
     matrix = index_to_patient(image)
     if np.count_nonzero(np.abs(matrix) > 1e-9) == 3:
@@ -185,7 +195,7 @@ def resample(
             for a in (2, 1, 0)
         ]
         values = sitk.GetArrayViewFromImage(image).transpose(2 - along[::-1])
-        return Volume(on_grid(values, axes, outside), low_mm, spacing_mm)
+        return Volume(on_grid(values, axes, outside, evenly=evenly), low_mm, spacing_mm)
     resampled = sitk.Resample(
         image,
         size=size.tolist(),

@@ -163,7 +163,7 @@ def on_working_grid(scan: sitk.Image, chest: Chest, spacing_mm: float) -> Volume
     spacing_mm /= chest.zoom
     period_mm, anchor_mm = _PERIOD_VOXELS * spacing_mm, chest.anchor_mm
     low = anchor_mm - period_mm * np.ceil((anchor_mm - chest.region.origin_mm) / period_mm)
-    hu = resample(scan, low, chest.high_mm, spacing_mm, outside=np.nan)
+    hu = resample(scan, low, chest.high_mm, spacing_mm, outside=np.nan, evenly=True)
     # Where that is before the scan begins, its first plane repeats, as its last does.
     for axis, first in enumerate(np.ceil(hu.to_indices(chest.scan_low_mm)).clip(0).astype(int)):
         planes = np.moveaxis(hu.values, axis, 0)
