@@ -15,7 +15,7 @@ from airway_mfn.tree._branches import Branch
 from airway_mfn.tree._points import table_of
 from airway_mfn.tree.tracing._branching import split_into_branches
 from airway_mfn.tree.tracing._carina import with_fork_over_ridge
-from airway_mfn.tree.tracing._node_tree import NodeTree, tree_from_trachea
+from airway_mfn.tree.tracing._node_tree import NodeTree, tree_from_trachea, with_forks_on_axes
 from shapes import distance_to_segment, image_like, middle, named, patient_points, tubes
 
 
@@ -46,6 +46,16 @@ def test_a_fork_inside_one_main_bronchus_moves_to_where_the_axes_meet():
     for bronchus, end in zip(bronchi, (right, left), strict=True):
         assert np.array_equal(bronchus.points[0], trachea.points[-1])
         assert distance_to_segment(bronchus.points, (0, 0, 0), end).max() < 2.5
+
+
+def test_a_wide_bronchus_that_hangs_one_node_too_low_turns_no_hairpin():
+    main = [(0, 0, 16, 6), (0, 0, 8, 6), (0, 0, 0, 6), (0, 0, -11, 4.5), (0, 0, -16, 4.5)]
+    lobar = [(8, 0, -8, 4), (11, 0, -8, 4), (16, 0, -11, 4), (20, 0, -14, 4)]
+    nodes = np.array(main + lobar, float)
+    edges = np.array([(0, 1), (1, 2), (2, 3), (3, 4), (3, 5), (5, 6), (6, 7), (7, 8)])
+    tree = tree_from_trachea(nodes[:, :3], nodes[:, 3], edges, np.ones(8), nodes[0, :3])
+    moved = with_forks_on_axes(NodeTree(tree, nodes[:, :3], nodes[:, 3], np.ones(9)))
+    assert (tree.parent[5], moved.tree.parent[5]) == (3, 2)
 
 
 def test_the_carina_is_where_the_lumen_parts_and_the_angles_are_true(

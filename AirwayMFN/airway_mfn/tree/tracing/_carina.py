@@ -75,7 +75,9 @@ def _fork_height_mm(tree: Tree, ridge: Array, up: Array, radius: float) -> float
     heights = []
     for path in _main_paths(tree):
         offsets = path - ridge
-        beside = int(np.abs(offsets @ up + 0.7 * radius).argmin())
+        # A level bronchus never gets so far down, until the path has turned into a lobe.
+        is_past = (offsets @ up < -0.7 * radius) | (np.linalg.norm(offsets, axis=1) > 2 * radius)
+        beside = int(is_past.argmax()) if is_past.any() else len(path) - 1
         heading = path[min(beside + 12, len(path) - 1)] - path[max(beside - 8, 0)]
         sine = np.linalg.norm(np.cross(heading, up)) / (np.linalg.norm(heading) + 1e-9)
         heights.append(0.7 * radius / max(sine, 0.1))

@@ -12,6 +12,10 @@ _SPUR_RADII = 1.25
 _SPUR_MM = 1.0
 _FORK_REACH_RADII = 1.5
 _LEAST_COSINE_GAIN = 0.03
+# Within so many of its own radii, a branch may still be curving out of the fork.
+_HEADING_RADII = 2.0
+# A node's sphere lies within the lumen, so two of one lumen may stand a little apart.
+_TOUCHING_RADII = 1.25
 
 
 @dataclass(frozen=True)
@@ -85,18 +89,22 @@ def with_forks_on_axes(points: NodeTree) -> NodeTree:
     A spanning tree takes the shortest link, which joins a branch to the side of its sibling.
     """
     position, parent, children = points.position_mm, points.tree.parent.copy(), points.children()
+    # A doubted speck on a wide bronchus makes no fork.
+    counts = points.subtree_lengths_mm() > points.radius_mm[parent]
     for fork in (node for node in points.tree.order if len(children[node]) > 1):
         reach = _FORK_REACH_RADII * points.radius_mm[fork]
-        upstream = [fork]
-        # Never past another fork, which would change who descends from whom.
-        while (above := parent[upstream[-1]]) >= 0 and len(children[above]) == 1:
-            if np.linalg.norm(position[above] - position[fork]) > reach:
-                break
-            upstream.append(above)
         moves = []
         for child in children[fork]:
-            ahead = child
-            while children[ahead] and np.linalg.norm(position[ahead] - position[child]) < reach / 2:
+            upstream = [fork]
+            # Never past another fork, which would change who descends from whom.
+            while (above := parent[upstream[-1]]) >= 0:
+                is_fork = any(counts[own] for own in children[above] if own != upstream[-1])
+                is_near = np.linalg.norm(position[above] - position[fork]) <= reach
+                if is_fork or not (is_near or _touch(points, above, child)):
+                    break
+                upstream.append(above)
+            ahead, far_mm = child, max(reach / 2, _HEADING_RADII * points.radius_mm[child])
+            while children[ahead] and np.linalg.norm(position[ahead] - position[child]) < far_mm:
                 ahead = children[ahead][0]
             links, heading = position[child] - position[upstream], position[ahead] - position[child]
             lengths = np.linalg.norm(links, axis=1) * np.linalg.norm(heading)
@@ -108,3 +116,9 @@ def with_forks_on_axes(points: NodeTree) -> NodeTree:
             children[fork].remove(child)
             children[onto].append(child)
     return replace(points, tree=replace(points.tree, parent=parent))
+
+
+def _touch(points: NodeTree, one: int, other: int) -> bool:
+    """Wide nodes stand far apart, and a branch that hangs one node too low turns a hairpin."""
+    apart_mm = np.linalg.norm(points.position_mm[one] - points.position_mm[other])
+    return bool(apart_mm < _TOUCHING_RADII * (points.radius_mm[one] + points.radius_mm[other]))
