@@ -95,7 +95,7 @@ def test_the_noise_level_follows_the_thin_airways_that_reach_the_trachea():
     assert noise_level(0.6, 1.0) > noise_level(0.95, 1.0) + 0.5
 
 
-def test_a_twig_that_is_false_every_other_time_is_doubted_by_the_false_weight_in_any_scan():
+def test_a_twig_that_is_false_every_other_time_is_doubted_more_in_a_poor_scan():
     def learned_weight(twig_probability):
         shapes = [((0, 0, 20), (0, 0, 0), 3.0), ((0, 0, 0), (0, 0, -25), 1.0, twig_probability)]
         evidence, tree, edges = spanned(
@@ -110,7 +110,7 @@ def test_a_twig_that_is_false_every_other_time_is_doubted_by_the_false_weight_in
         return odds_against.mean() / steps.mean()
 
     assert learned_weight(1.0) == pytest.approx(1.5, rel=0.15)
-    assert learned_weight(0.55) == pytest.approx(1.5, rel=0.15)
+    assert learned_weight(0.55) == pytest.approx(4.5, rel=0.15)
 
 
 def test_every_sensitivity_gives_a_valid_tree_and_more_of_it_gives_more(small_chest, small_result):

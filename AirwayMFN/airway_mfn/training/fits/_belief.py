@@ -14,7 +14,12 @@ from torch.nn import functional
 
 from airway_mfn._progress import Progress
 from airway_mfn.extraction.graph._assemble import span_graph
-from airway_mfn.extraction.graph._belief import BELIEF_CUES, belief_cues, ordered_parents
+from airway_mfn.extraction.graph._belief import (
+    BELIEF_CUES,
+    belief_cues,
+    noise_level,
+    ordered_parents,
+)
 from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._graph import RootedTree
 from airway_mfn.inference._perceptron import Perceptron
@@ -27,8 +32,11 @@ _DECAY = 1e-4
 # Holds each node's likelihood ratio near 1: along a false limb they multiply up to certainty.
 _EVIDENCE_DECAY = 1e-2
 # What the teacher doubts is left out, and is more often false than true, so the false nodes that
-# remain stand in for it.
-_FALSE_WEIGHT = 1.5
+# remain stand in for it. In the poorest copies they weigh more: the classifier remembers where the
+# twigs of its training scans lie, and guesses less well in a new patient.
+_FALSE_WEIGHTS = (1.5, 4.5)
+# The noise levels of those two weights: up to slices of 2.5 mm, and from slices of 5 mm on.
+_NOISE_LEVELS = (0.3, 0.9)
 # A false node also weighs by the length of centerline that it would add, within these bounds.
 _STEP_MM = (2.0, 12.0)
 
@@ -105,4 +113,5 @@ def fit_belief(
 
 def _weights(labelled: LabelledGraph, tree: RootedTree) -> Array:
     steps = labelled.evidence.graph.lengths_mm[tree.edge].clip(*_STEP_MM) / _STEP_MM[0]
-    return np.where(labelled.airway, 1, _FALSE_WEIGHT * steps).astype(np.float32) * labelled.counts
+    weight = np.interp(noise_level(labelled.evidence), _NOISE_LEVELS, _FALSE_WEIGHTS)
+    return np.where(labelled.airway, 1, weight * steps).astype(np.float32) * labelled.counts
