@@ -184,25 +184,27 @@ def test_a_bronchus_is_shut_alike_by_name_and_by_point(true_result):
     assert warning.startswith("LMB opened to 2 mm changes nothing")
 
 
-def bridged(result, name, looks_plugged=False, streaks=0):
+def bridged(result, name, looks_plugged=False, **quality):
     own, branch = result._candidates, named(result, name)
     is_closed = np.isin(np.arange(len(own.table)), branch._rows[3:6])
     table = replace(own.table, is_open=~is_closed, is_plug=is_closed & looks_plugged)
-    own = replace(own, table=table, quality=replace(own.quality, streaks=streaks))
+    own = replace(own, table=table, quality=replace(own.quality, **quality))
     return extraction_of(own, result.provenance), branch
 
 
 @pytest.mark.parametrize(
-    ("name", "looks_plugged", "streaks", "found", "accepted"),
+    ("name", "looks_plugged", "quality", "found", "accepted"),
     [
-        ("RML", True, 0, True, True),
-        ("RML", False, 0, False, True),
-        ("RML", True, 2 * STREAKS, False, True),
-        ("Trachea", True, 0, False, False),
+        ("RML", True, {}, True, True),
+        ("RML", False, {}, False, True),
+        ("RML", True, {"streaks": 2 * STREAKS}, False, True),
+        ("RML", True, {"slice_mm": 3.0}, True, True),
+        ("RML", True, {"slice_mm": 5.0}, False, True),
+        ("Trachea", True, {}, False, False),
     ],
 )
-def test_what_counts_as_a_plug_is_shut(true_result, name, looks_plugged, streaks, found, accepted):
-    result, branch = bridged(true_result, name, looks_plugged, streaks)
+def test_what_counts_as_a_plug_is_shut(true_result, name, looks_plugged, quality, found, accepted):
+    result, branch = bridged(true_result, name, looks_plugged, **quality)
     for own, is_shut in ((result, found), (result.accept(branch.points[4]), accepted)):
         assert (own.airflow().by_lobe["RML"]["flow_share"] == 0) == is_shut
 

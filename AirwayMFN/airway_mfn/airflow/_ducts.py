@@ -12,7 +12,7 @@ import numpy as np
 
 from airway_mfn.anatomy._outcome import Outcome
 from airway_mfn.anatomy.findings._limits import NARROWED_PERCENT
-from airway_mfn.anatomy.findings._of_scan import has_motion
+from airway_mfn.anatomy.findings._of_scan import fakes_plugs
 from airway_mfn.anatomy.lungs.figures._mucus import spans_in
 from airway_mfn.anatomy.measuring._measurements import steady
 from airway_mfn.anatomy.naming._atlas import NAMES
@@ -94,8 +94,9 @@ def ducts_of(outcome: Outcome, shares: Array) -> tuple[list[Duct], Calibre]:
 
 
 def _in_plugs(outcome: Outcome) -> Array:
-    in_plug, moved = np.zeros(len(outcome.table), bool), has_motion(outcome.candidates.quality)
-    for span in spans_in(outcome.tree, outcome.table, outcome._accepted_mm, has_motion=moved):
+    in_plug = np.zeros(len(outcome.table), bool)
+    is_blurred = fakes_plugs(outcome.candidates.quality)
+    for span in spans_in(outcome.tree, outcome.table, outcome._accepted_mm, is_blurred=is_blurred):
         in_plug[np.hstack(span.pieces)] = span.is_plug
     return in_plug
 

@@ -15,7 +15,7 @@ from airway_mfn._settings import check_range
 from airway_mfn.anatomy._saved import SavedAnatomy
 from airway_mfn.anatomy.findings import _of_tree as of_tree
 from airway_mfn.anatomy.findings._of_lobes import lobe_findings
-from airway_mfn.anatomy.findings._of_scan import has_motion, is_breathed_out, scan_findings
+from airway_mfn.anatomy.findings._of_scan import fakes_plugs, is_breathed_out, scan_findings
 from airway_mfn.anatomy.findings._review import Doubt, doubts_in
 from airway_mfn.anatomy.findings._verdict import Verdict, verdict_of, warnings_in
 from airway_mfn.anatomy.lungs._crossing import crossing_costs
@@ -236,8 +236,8 @@ class Outcome:
         if self.lungs is None:
             return summary
         table, lungs = self.candidates.table, self.lungs
-        moved = has_motion(quality)
-        plugs = plugs_in(self.tree, table, lungs.lungs, self._accepted_mm, has_motion=moved)
+        is_blurred = fakes_plugs(quality)
+        plugs = plugs_in(self.tree, table, lungs.lungs, self._accepted_mm, is_blurred=is_blurred)
         return with_lung_figures(
             summary, self.tree, self.measured, lungs, plugs, self.absent, self.missing
         )

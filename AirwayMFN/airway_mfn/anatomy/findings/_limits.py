@@ -5,6 +5,8 @@
 THICK_SLICES_MM = 1.6
 # Just below 3 mm, from which on many small airways are missed.
 VERY_THICK_SLICES_MM = 2.9
+# On thicker slices an open bronchus can look plugged.
+PLUG_SLICES_MM = 3.5
 # Copies of our scans with more noise lost 14% of their tree or more.
 NOISE_HU = 55.0
 # Noise that only biases the lungs' densities.

@@ -9,8 +9,9 @@ from airway_mfn.tree._candidates import Quality
 _UNLIKE = "Do not compare these densities with those of thin slices and a smooth kernel."
 
 
-def has_motion(quality: Quality) -> bool:
-    return quality.streaks > limits.STREAKS
+def fakes_plugs(quality: Quality) -> bool:
+    """Whether motion or thick slices can make an open bronchus look solid."""
+    return quality.streaks > limits.STREAKS or quality.slice_mm > limits.PLUG_SLICES_MM
 
 
 def is_breathed_out(quality: Quality) -> bool:
@@ -28,7 +29,7 @@ def scan_findings(quality: Quality) -> Iterator[Finding]:
         yield Finding(Code.THICK_SLICES, message)
     if quality.noise_hu > limits.NOISE_HU:
         yield Finding(Code.NOISE, f"Noise of {quality.noise_hu:.0f} HU hides small airways.")
-    if has_motion(quality):
+    if quality.streaks > limits.STREAKS:
         yield Finding(
             Code.MOTION,
             "Breathing motion has smeared the lungs. It hides airways, and its streaks can pass "

@@ -27,7 +27,7 @@ _LEAST_BEYOND_MM = 12.0
 _CLEAR_POINTS = (1, 2, 4)
 _COURSE_POINTS = 6
 # What is likelier a plug than not is not seen open. To be scored as one it must be likelier still.
-_PLUG_LOG_ODDS = 1.0
+_PLUG_LOG_ODDS = 0.5
 # A narrower twig vanishes beside its artery just as a plugged one does, on real scans more often
 # than among the drawn plugs that the network learned from.
 _PLAIN_RADIUS_MM = 1.0

@@ -7,6 +7,7 @@ thing between two lumens that are in line would pass for a plug.
 import numpy as np
 from scipy import ndimage
 
+from airway_mfn.anatomy.findings._limits import PLUG_SLICES_MM
 from airway_mfn.anatomy.measuring._plugs import Bridges, plug_cues
 from airway_mfn.geometry._polylines import cross_axes, unit
 from airway_mfn.geometry._volume import Array, Volume
@@ -22,8 +23,6 @@ _COUNT = 900
 _REACH_MM = 21.0
 # As in `_obstructions`, whose bridges these stand for.
 _COURSE_POINTS = 6
-# On thicker slices an open bronchus can look plugged.
-_THICKEST_MM = 3.5
 # A bridge's ends must be darker than this.
 _LUMEN_HU = -600.0
 _BOTH_WAYS = np.array([[-1], [1]])
@@ -39,7 +38,7 @@ def drawn_examples(hu: Volume, tree: Tree, rng: np.random.Generator) -> Examples
         block = copy_around(hu, branch.points.mean(axis=0), _REACH_MM)
         below = [tree.branches[child] for child in children[branch.id]]
         closed_mm = fill(block, branch, below, rng) if is_plug else _break_off(block, branch, rng)
-        block = rescanned(block, random_scanner(_THICKEST_MM, rng), rng)
+        block = rescanned(block, random_scanner(PLUG_SLICES_MM, rng), rng)
         way = [*lineage(tree, branch.id)[-3:]]
         for _ in range(3):
             way += sorted(

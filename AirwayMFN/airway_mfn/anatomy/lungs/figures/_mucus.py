@@ -17,7 +17,7 @@ PLUG_COLUMNS = (
     *("lobe", "segment", "generation", "segment_generation", "is_scored", "is_plug"),
 )
 # Plugs this near the ribs or the diaphragm are not scored.
-_PERIPHERY_MM = 20.0
+PERIPHERY_MM = 20.0
 # The least score of each (Diaz et al., JAMA 2023).
 _BANDS = {0: "0", 1: "1 to 2", 3: "3 or more"}
 
@@ -31,10 +31,10 @@ class Span:
     is_plug: bool
 
 
-def spans_in(tree: Tree, table: PointTable, accepted_mm: Array, *, has_motion: bool) -> list[Span]:
+def spans_in(tree: Tree, table: PointTable, accepted_mm: Array, *, is_blurred: bool) -> list[Span]:
     """One that goes on through a fork is one span, of the branch in which it starts.
 
-    It is a plug if it looks like one in a scan without motion, or if the user has accepted it.
+    It is a plug if it looks like one in a scan that is not blurred, or if the user has accepted it.
     """
     branch_of = branch_ids(tree, len(table))
     pieces: dict[int, list[Array]] = {}
@@ -48,7 +48,7 @@ def spans_in(tree: Tree, table: PointTable, accepted_mm: Array, *, has_motion: b
             branch_of[rows] = np.where(branch_of[rows] < 0, branch.id, branch_of[rows])
 
     def is_plug(rows: Array) -> bool:
-        looks_so = bool(table.is_plug[rows].any()) and not has_motion
+        looks_so = bool(table.is_plug[rows].any()) and not is_blurred
         return looks_so or is_accepted(table.position_mm[rows], accepted_mm)
 
     return [
@@ -58,17 +58,17 @@ def spans_in(tree: Tree, table: PointTable, accepted_mm: Array, *, has_motion: b
 
 
 def plugs_in(
-    tree: Tree, table: PointTable, lungs: Lungs, accepted_mm: Array, *, has_motion: bool
+    tree: Tree, table: PointTable, lungs: Lungs, accepted_mm: Array, *, is_blurred: bool
 ) -> list[dict[str, Any]]:
     """A row for each span, also for those that are no plug."""
     plugs = []
-    for span in spans_in(tree, table, accepted_mm, has_motion=has_motion):
+    for span in spans_in(tree, table, accepted_mm, is_blurred=is_blurred):
         branch, first = span.branch, span.pieces[0]
         courses = (
             table.position_mm[np.append(max(table.parent[rows[0]], 0), rows)]
             for rows in span.pieces
         )
-        is_central = _depth_mm(table, lungs, first[0]) > _PERIPHERY_MM
+        is_central = _depth_mm(table, lungs, first[0]) > PERIPHERY_MM
         values = (
             branch.id,
             *table.position_mm[first[len(first) // 2]].tolist(),
