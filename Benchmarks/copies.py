@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from scipy.spatial import KDTree
 
 from airway_mfn.anatomy._outcome import Outcome
+from airway_mfn.evaluation._joins import tips_reached_otherwise
 from airway_mfn.evaluation._reference import prepare_reference
 from airway_mfn.geometry._volume import Array, patient_points
 from airway_mfn.io._model_file import SHIPPED_MODEL
@@ -53,6 +54,11 @@ def deepest_points(outcome: Outcome) -> Array:
     candidates = outcome.candidates
     lumen_mm = patient_points(outcome.frame, candidates.lumen.voxels)
     return np.concatenate([candidates.table.position_mm, lumen_mm])
+
+
+def other_way(tree: Tree, reference: Tree) -> str:
+    tips = tips_reached_otherwise(tree, reference)
+    return f"{tips.sum()} of {len(tips)}"
 
 
 def parser_for_unseen(purpose: str | None) -> argparse.ArgumentParser:

@@ -1,11 +1,12 @@
-"""Length found against false length for each method, and for the MFN's plain rivals.
+"""Length found against false length, and wrong joins, for each method and the MFN's plain rivals.
 
 Each rival gets a belief propagation of its own, trained as `train` does it. That needs the teacher
-and the degraded training scans again, which takes half an hour and resumes from `--work`.
+and the degraded training scans again, which is slow and resumes from `--work`.
 """
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
@@ -18,8 +19,10 @@ from airway_mfn.extraction._model import Model
 from airway_mfn.extraction.graph._assemble import has_any_edge, prize_collecting_tree, span_graph
 from airway_mfn.extraction.graph._belief import node_beliefs
 from airway_mfn.extraction.graph._evidence import Evidence
+from airway_mfn.extraction.graph._offers import Hanging
 from airway_mfn.extraction.graph._refine import refine_graph
 from airway_mfn.extraction.lumen._baselines import grow_region, validated_branches
+from airway_mfn.extraction.lumen._outline import believed_outline
 from airway_mfn.geometry._volume import Array, patient_points, true_voxels
 from airway_mfn.inference._graph import RootedTree
 from airway_mfn.inference._perceptron import Perceptron
@@ -31,6 +34,8 @@ from airway_mfn.training.fits._mfn import LabelledGraph, label_graph
 from airway_mfn.training.labels._augmentation import augment
 from airway_mfn.training.labels._cases import load_cases
 from airway_mfn.training.teaching._teacher import taught_cases
+from airway_mfn.tree._beliefs import kept_points
+from airway_mfn.tree._branches import Tree
 from airway_mfn.tree.tracing._mask_tree import tree_of_mask
 from copies import (
     FALSE_MM,
@@ -38,6 +43,7 @@ from copies import (
     Centerline,
     deepest_points,
     degraded,
+    other_way,
     parser_for_unseen,
     simulated,
     thin_scans,
@@ -49,6 +55,16 @@ SCORES = (0.0, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3)
 PROBABILITIES = (0.8, 0.6, 0.4, 0.25, 0.12)
 FALSE_PERCENTS = (1, 2, 5, 10)
 Edges = Callable[[Evidence], Array]
+
+
+class Trial(NamedTuple):
+    """`true` is the centerline to find, and whatever lies near `allowed_mm` is not false."""
+
+    kind: str
+    seen: Evidence
+    true: Centerline
+    allowed_mm: Array
+    thin: Evidence | None
 
 
 def edge_rules(model: Model, graphs: list[LabelledGraph]) -> dict[str, Edges]:
@@ -109,15 +125,27 @@ def lines_of(
     yield "Region growing", [Centerline.of(table.whole) for table in tables]
 
 
-def trials(data: Path, model: Model) -> Iterator[tuple[str, sitk.Image, Centerline, Array]]:
-    """The kind of scan, the scan, the centerline to find, and the points that are not false."""
+def trees_of(seen: Evidence, rivals: dict[str, tuple[Edges, Perceptron]]) -> Iterator[Tree]:
+    """Each rival's, at the default sensitivity and without the join network."""
+    for rule, judge in rivals.values():
+        tree = span_graph(seen, edges := rule(seen))
+        belief = node_beliefs(seen, tree, edges, judge)
+        table = believed_outline(Hanging(seen, tree, edges, belief, 0 * edges), DEFAULTS)[0]
+        yield table.tree(kept_points(table, DEFAULTS.sensitivity))
+
+
+def trials(data: Path, model: Model) -> Iterator[Trial]:
+    def seen_in(scan: sitk.Image) -> Evidence:
+        return pipeline_on(scan, model).given(zoom=1.0).evidence(DEFAULTS)
+
     for path in thin_scans(data):
-        thin = traced(pipeline_on(scan := read_volume(path), model))
-        for kind, copy in degraded(path, scan, thin):
-            yield kind, copy, Centerline.of(thin.tree), deepest_points(thin)
+        thin = traced(pipeline := pipeline_on(read_volume(path), model))
+        known = Centerline.of(thin.tree), deepest_points(thin), pipeline.evidence(DEFAULTS)
+        for kind, copy in degraded(path, pipeline.scan, thin):
+            yield Trial(kind, seen_in(copy), *known)
     for chest in simulated():
-        lumen = true_voxels(sitk.GetArrayFromImage(chest.truth))
-        yield "simulated", chest.scan, Centerline.of(chest.tree), patient_points(chest.truth, lumen)
+        lumen_mm = patient_points(chest.truth, true_voxels(sitk.GetArrayFromImage(chest.truth)))
+        yield Trial("simulated", seen_in(chest.scan), Centerline.of(chest.tree), lumen_mm, None)
 
 
 def report(curves: dict[str, dict[str, list[Array]]], path: Path) -> None:
@@ -147,14 +175,17 @@ def main() -> None:
     model = read_model(options.model)
     rivals = trained_rivals(model, options.data, options.work)
     curves: dict[str, dict[str, list[Array]]] = {}
-    for kind, scan, true, allowed_mm in trials(options.data, model):
-        pipeline = pipeline_on(scan, model).given(zoom=1.0)
-        for name, lines in lines_of(pipeline.evidence(DEFAULTS), rivals):
+    print_head("Tips reached by another way", *rivals)
+    for kind, seen, true, allowed_mm, thin in trials(options.data, model):
+        if thin:
+            print_row([kind, *map(other_way, trees_of(seen, rivals), trees_of(thin, rivals))])
+        for name, lines in lines_of(seen, rivals):
             found = [true.percent(true.near(line.points_mm, FOUND_MM)) for line in lines]
             false = [line.lengths_mm[~line.near(allowed_mm, FALSE_MM)].sum() for line in lines]
             lengths = np.column_stack([false, [line.lengths_mm.sum() for line in lines]])
             points = np.column_stack([found, 100 * lengths / true.lengths_mm.sum()])
             curves.setdefault(kind, {}).setdefault(name, []).append(points)
+    print()
     report(curves, options.plot)
 
 

@@ -5,6 +5,8 @@ import SimpleITK as sitk
 from scipy.spatial import KDTree
 
 import airway_mfn
+from airway_mfn.anatomy.lungs._lungs import Lungs, lungs_of
+from airway_mfn.anatomy.lungs.figures._mucus import PERIPHERY_MM
 from airway_mfn.geometry._polylines import arc_lengths
 from airway_mfn.geometry._volume import Array
 from airway_mfn.io.reading._images import read_volume
@@ -17,8 +19,8 @@ PLUGS, PLUG_MM, PLUGS_APART_MM = 15, (3, 15), 20
 CORD_MM = 8
 
 
-def chosen_plugs(tree: Tree, rng: np.random.Generator) -> list[tuple[Branch, slice]]:
-    """In bronchi that fork further on, none of which lies behind another's plug."""
+def chosen_plugs(tree: Tree, lungs: Lungs, rng: np.random.Generator) -> list[tuple[Branch, slice]]:
+    """Where the score counts one, in bronchi that fork further on, and none behind another."""
     plugs: list[tuple[Branch, slice]] = []
     children = children_of(tree)
     for branch in (tree.branches[number] for number in rng.permutation(len(tree.branches))):
@@ -30,7 +32,8 @@ def chosen_plugs(tree: Tree, rng: np.random.Generator) -> list[tuple[Branch, sli
             or np.linalg.norm(other.points[0] - branch.points[0]) < PLUGS_APART_MM
             for other, _ in plugs
         )
-        if children[branch.id] and is_sized and is_free and along[-1] > length + 4:
+        is_counted = branch.segment and lungs.depth_mm[branch._rows].min() > PERIPHERY_MM
+        if children[branch.id] and is_sized and is_free and is_counted and along[-1] > length + 4:
             first, last = np.searchsorted(along, (along[-1] + np.array([-length, length])) / 2 + 1)
             plugs.append((branch, slice(first, last + 1)))
     return plugs[:PLUGS]
@@ -69,9 +72,11 @@ def main() -> None:
     print_head("Scan", "Plugs", "Subtree kept", "Marked", "Taken for a plug", "Scored", "False")
     for path in thin_scans(options.data):
         scan = sitk.DICOMOrient(read_volume(path), "LPS")
-        tree = airway_mfn.extract(scan, model=options.model).tree
-        for seed in range(2):
-            plugs = chosen_plugs(tree, np.random.default_rng(seed))
+        clear = airway_mfn.extract(scan, lungs=True, model=options.model)
+        tree, lungs = clear.tree, lungs_of(clear._candidates)
+        assert lungs
+        for seed in range(4):
+            plugs = chosen_plugs(tree, lungs, np.random.default_rng(seed))
             plugged = with_mucus_in(scan, [(b.points[own], b.radii_mm[own]) for b, own in plugs])
             found = airway_mfn.extract(plugged, lungs=True, model=options.model)
             print_row([path.stem, len(plugs), *outcomes(found, plugs)])

@@ -10,21 +10,16 @@ import numpy as np
 import SimpleITK as sitk
 
 import airway_mfn
-from airway_mfn._settings import DEFAULTS, Network, Settings
 from airway_mfn.anatomy.glossary._figure import Figure
 from airway_mfn.anatomy.glossary._of_parts import BRONCHUS, LOBE
 from airway_mfn.anatomy.glossary._of_scan import SCAN_FIGURES
 from airway_mfn.anatomy.measuring._bronchi import named_bronchi
-from airway_mfn.evaluation._joins import tips_reached_otherwise
 from airway_mfn.geometry._volume import image_on
-from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.io.reading._images import read_volume
 from airway_mfn.simulation._degrade import Degradation, averaged_to_slices, degrade, with_noise
 from airway_mfn.simulation._motion import with_motion
-from airway_mfn.tree._beliefs import kept_points
-from airway_mfn.tree._branches import Tree
-from copies import FALSE_MM, FOUND_MM, Centerline, deepest_points
-from held_out import pipeline_on, print_head, print_row
+from copies import FALSE_MM, FOUND_MM, Centerline, deepest_points, other_way
+from held_out import print_head, print_row
 
 FIGURES = (
     *("airway_count", "resolved_airway_count", "length_mm", "volume_ml", "pi10_mm"),
@@ -66,24 +61,6 @@ def result_of(scan: Callable[[], sitk.Image], folder: Path) -> airway_mfn.Extrac
     if not folder.exists():
         airway_mfn.extract(scan(), lungs=True).save(folder)
     return airway_mfn.load(folder)
-
-
-def trees_by_plainer_edges(scan: sitk.Image) -> list[Tree]:
-    """By the mean field network alone, and by constant edges. Belief propagation is the same."""
-    model = read_model(SHIPPED_MODEL)
-    pipeline = pipeline_on(scan, model)
-    evidence, edges = pipeline.evidence(DEFAULTS), pipeline.edge_probability(DEFAULTS)
-    unjoined, zoom = Settings(network=Network.PAPER), pipeline.zoom(DEFAULTS)
-    tables = (
-        pipeline.given(evidence=evidence, edge_probability=own, zoom=zoom).outline(unjoined)[0]
-        for own in (edges, np.full(len(edges), edges.mean()))
-    )
-    return [table.tree(kept_points(table, DEFAULTS.sensitivity)) for table in tables]
-
-
-def other_way(tree: Tree, reference: Tree) -> str:
-    tips = tips_reached_otherwise(tree, reference)
-    return f"{tips.sum()} of {len(tips)}"
 
 
 def row_of(result: airway_mfn.Extraction, first: airway_mfn.Extraction) -> list[object]:
@@ -167,9 +144,6 @@ def main() -> None:
             result = result_of(partial(change, scan), options.output / f"{path.stem} {name}")
             print_row([name, *row_of(result, first)])
             found += changes(result, first) if name in ALIKE else []
-        pairs = zip(*map(trees_by_plainer_edges, (WORSE["2.5 mm"](scan), scan)), strict=True)
-        for name, pair in zip(("no join network", "constant edges"), pairs, strict=True):
-            print_row([f"2.5 mm, {name}", other_way(*pair)])
     print_limits(found)
 
 
