@@ -63,12 +63,12 @@ BRANCH = by_key(
 
 # A single bronchus's limits hold for 19 of 20.
 _OF_PIECES = {
-    "diameter_mm": percent(33),
-    "lumen_area_mm2": percent(63),
-    "wall_thickness_mm": percent(48),
-    "wall_area_percent": absolute(16),
-    "min_diameter_mm": percent(43),
-    "max_diameter_mm": percent(32),
+    "diameter_mm": percent(30),
+    "lumen_area_mm2": percent(58),
+    "wall_thickness_mm": percent(39),
+    "wall_area_percent": absolute(14),
+    "min_diameter_mm": percent(36),
+    "max_diameter_mm": percent(27),
     "artery_diameter_mm": percent(45),
     "lumen_to_artery": percent(44),
 }
@@ -85,13 +85,13 @@ BRONCHUS = by_key(
     BRANCH["segment"],
     Figure("branch", "Branch", "", f"{_ID} with which it begins"),
     Figure("pieces", "Pieces", COUNT, "The number of pieces into which side branches cut it"),
-    Figure("length_mm", "Length", "mm", "The length of all its pieces", absolute(15)),
+    Figure("length_mm", "Length", "mm", "The length of all its pieces", absolute(16)),
     *(
         replace(own, meaning=f"{own.meaning}, as a mean by length over its pieces", limit=limit)
         for own, limit in ((BRANCH[key], limit) for key, limit in _OF_PIECES.items())
     ),
     replace(BRANCH["narrowest_diameter_mm"], limit=percent(21)),
-    replace(BRANCH["stenosis_percent"], limit=absolute(20)),
+    replace(BRANCH["stenosis_percent"], limit=absolute(28)),
     Figure(
         "narrowing_percent",
         "Narrowing",

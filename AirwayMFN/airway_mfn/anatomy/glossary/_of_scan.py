@@ -29,9 +29,9 @@ from airway_mfn.anatomy.naming._atlas import LOBE_WORDS
 _LEVEL_LIMITS = {
     "trachea": (1, 1),
     "main": (3, 6, 2),
-    "lobar": (5, 9, 8, 2, 4),
-    "segmental": (8, 21, 13, 2, 4),
-    "subsegmental": (10, 27, 13, 4, 12),
+    "lobar": (6, 11, 9, 2, 4),
+    "segmental": (6, 10, 10, 3, 5),
+    "subsegmental": (11, 22, 11, 4, 12),
 }
 _NORMAL = {
     "trachea_diameter_mm": normal.TRACHEA,
@@ -78,16 +78,16 @@ def _of_part(
 OF_TREE = by_key(
     *_at(
         ("summary",),
-        Figure("airway_count", "Airways", COUNT, "The number of branches", percent(35)),
+        Figure("airway_count", "Airways", COUNT, "The number of branches", percent(15)),
         Figure(
             "resolved_airway_count",
             "Airways that the scan resolves",
             COUNT,
             "The number of branches, leaving out twigs with under 10 mm of measured lumen",
-            percent(20),
+            percent(6),
         ),
         Figure(
-            "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(22)
+            "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(11)
         ),
         Figure(
             "volume_ml", "Volume of the airways", "mL", "The volume of the open lumen", percent(9)
@@ -116,7 +116,7 @@ LOBE_LENGTHS = by_key(
                 f"Length in the {lobe}",
                 "mm",
                 f"The length of the centerlines in the {words}",
-                percent(42),
+                percent(26),
             ),
             prefix=f"{lobe}_",
         )
@@ -148,7 +148,7 @@ WITH_LUNGS = by_key(
                 "Median of lumen / artery",
                 RATIO,
                 "The median of the lumen's diameter over that of the artery alongside",
-                percent(16),
+                percent(32),
             )
         ),
         *counted(
