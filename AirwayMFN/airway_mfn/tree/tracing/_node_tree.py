@@ -12,8 +12,6 @@ _SPUR_RADII = 1.25
 _SPUR_MM = 1.0
 _FORK_REACH_RADII = 1.5
 _LEAST_COSINE_GAIN = 0.03
-# Within so many of its own radii, a branch may still be curving out of the fork.
-_HEADING_RADII = 2.0
 # A node's sphere lies within the lumen, so two of one lumen may stand a little apart.
 _TOUCHING_RADII = 1.25
 
@@ -90,7 +88,7 @@ def with_forks_on_axes(points: NodeTree) -> NodeTree:
     """
     position, parent, children = points.position_mm, points.tree.parent.copy(), points.children()
     # A doubted speck on a wide bronchus makes no fork.
-    counts = points.subtree_lengths_mm() > points.radius_mm[parent]
+    counts, step_mm = points.subtree_lengths_mm() > points.radius_mm[parent], points.step_mm
     for fork in (node for node in points.tree.order if len(children[node]) > 1):
         reach = _FORK_REACH_RADII * points.radius_mm[fork]
         moves = []
@@ -100,10 +98,12 @@ def with_forks_on_axes(points: NodeTree) -> NodeTree:
             while (above := parent[upstream[-1]]) >= 0:
                 is_fork = any(counts[own] for own in children[above] if own != upstream[-1])
                 is_near = np.linalg.norm(position[above] - position[fork]) <= reach
-                if is_fork or not (is_near or _touch(points, above, child)):
+                if is_fork or not (
+                    is_near or (len(upstream) == 1 and _touch(points, above, child))
+                ):
                     break
                 upstream.append(above)
-            ahead, far_mm = child, max(reach / 2, _HEADING_RADII * points.radius_mm[child])
+            ahead, far_mm = child, max(reach / 2, step_mm[fork])
             while children[ahead] and np.linalg.norm(position[ahead] - position[child]) < far_mm:
                 ahead = children[ahead][0]
             links, heading = position[child] - position[upstream], position[ahead] - position[child]
