@@ -27,11 +27,13 @@ _LEAST_BEYOND_MM = 12.0
 _CLEAR_POINTS = (1, 2, 4)
 _COURSE_POINTS = 6
 # What is likelier a plug than not is not seen open. To be scored as one it must be likelier still.
-_PLUG_LOG_ODDS = 0.5
+_PLUG_LOG_ODDS = 1.0
 # A narrower twig vanishes beside its artery just as a plugged one does, on real scans more often
 # than among the drawn plugs that the network learned from.
 _PLAIN_RADIUS_MM = 1.0
 _UNRESOLVED_LOG_ODDS = 2.0
+# One this narrow is no more than the dark rim beside a cord, and is doubted twice over.
+_RIM_RADIUS_MM = 0.7
 
 
 def with_obstructions(table: PointTable, hu: Sampler, probability: Sampler) -> PointTable:
@@ -79,7 +81,7 @@ def judged_gaps(
         down.append(onward[down[-1]])
     odds = [plug_log_odds(_bridges(table, up[n:], down[n:], beyond_mm), hu) for n in _CLEAR_POINTS]
     narrowest_mm = np.minimum(*(np.median(table.radius_mm[own], axis=0) for own in (up, down)))
-    doubt = _UNRESOLVED_LOG_ODDS * (narrowest_mm < _PLAIN_RADIUS_MM)
+    doubt = _UNRESOLVED_LOG_ODDS * np.digitize(narrowest_mm, (_PLAIN_RADIUS_MM, _RIM_RADIUS_MM))
     return list(zip(gaps, (np.sort(odds, axis=0)[-2:].mean(axis=0) - doubt).tolist(), strict=True))
 
 

@@ -24,8 +24,10 @@ _MOST_FOR = 6.0
 # The most that it is told against a link that seems wrong. Faint links come in chains, as along a
 # level bronchus on thick slices, and their doubts add up until a whole lobe falls.
 _MOST_AGAINST = 0.5
-# The log odds of a right join from which each of those begins.
-_FOR_FROM = -4.5
+# The log odds of a plug that is rightly joined, over which the first rises from nothing. Below
+# them, a twig would be carried straight through an artery.
+_FOR_BETWEEN = (-2.0, 1.0)
+# The log odds of a right join below which the second begins.
 _AGAINST_FROM = -3.0
 
 
@@ -83,9 +85,8 @@ def _rehung(hanging: Hanging, judged: _Judged, hu: Sampler, judge: Perceptron) -
 
 def _told(right: Array, plug: Array) -> Array:
     """Belief propagation has seen few plugs, and takes any solid link for a wrong one."""
-    return np.clip(np.minimum(right, plug) - _FOR_FROM, 0, _MOST_FOR) + np.clip(
-        right - _AGAINST_FROM, -_MOST_AGAINST, 0
-    )
+    in_favour = np.interp(np.minimum(right, plug), _FOR_BETWEEN, (0, _MOST_FOR))
+    return np.asarray(in_favour + np.clip(right - _AGAINST_FROM, -_MOST_AGAINST, 0))
 
 
 def _moves(hanging: Hanging, judged: _Judged) -> Array:
