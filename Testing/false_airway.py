@@ -23,9 +23,10 @@ def lengths_mm(courses):
     return np.array([np.linalg.norm(np.diff(each, axis=0), axis=1).sum() for each in courses])
 
 
-def share_off(courses, mask):
-    """Of their length, what lies off the mask."""
-    lumen = KDTree(patient_points(mask, np.argwhere(sitk.GetArrayViewFromImage(mask))))
+def share_off(courses, *masks):
+    """Of their length, what lies off all the masks."""
+    inside = [patient_points(own, np.argwhere(sitk.GetArrayViewFromImage(own))) for own in masks]
+    lumen = KDTree(np.concatenate(inside))
     shares = [
         np.mean(np.isinf(lumen.query(each, distance_upper_bound=OFF_MM)[0])) for each in courses
     ]

@@ -50,10 +50,12 @@ def test_a_training_scan_matches_its_model_labelled_reference(data, name):
     # The smallest lobe holds about a twelfth of the tree.
     assert scores.td > 98
     assert scores.dice > 85
-    # The references lack the twigs, but no wide airway: one that they lack is a leak.
-    reference, scan = (sitk.ReadImage(data / kind / name) for kind in ("reference", "thin"))
+    # The references lack the twigs, but no wide airway: one that neither network saw is a leak.
+    reference, unsure, scan = (
+        sitk.ReadImage(data / kind / name) for kind in ("reference", "unsure", "thin")
+    )
     wide = [b.points for b in result.tree.branches if np.median(b.radii_mm) >= TWIG_RADIUS_MM]
-    assert share_off(wide, reference) < 0.02
+    assert share_off(wide, reference, unsure) < 0.02
     twigs = courses_of(result.tree, TWIG_RADIUS_MM)
     assert share_without_wall(twigs, decoys_of(twigs, result.tree, scan, 0), scan) < 0.3
 
