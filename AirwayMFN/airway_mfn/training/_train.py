@@ -193,7 +193,6 @@ def _with_graph_stages(
     ]
     belief = fit_belief(refined, steps=plan.mfn_steps // 5 + 1, seed=seed, progress=progress)
 
-    # A plug costs a baseline a lung at any threshold, which would drown what the threshold does.
     well = one_of_each_copy(scans)
     edges = [refine_graph(scan.evidence, extended, DEFAULTS.layers) for scan in well]
     thresholds: dict[Method, float] = {method: first_threshold(method) for method in Method}

@@ -124,7 +124,10 @@ def augment(
 
 
 def one_of_each_copy(scans: Sequence[AugmentedScan]) -> list[AugmentedScan]:
-    """Every degradation once, without lesions, from each patient in turn."""
+    """Every degradation once, from each patient in turn, and without lesions.
+
+    A plug costs a baseline a lung at any threshold, which would drown what the threshold does.
+    """
     well = [scan for scan in scans if not scan.is_ill]
     return [well[(kind * len(_COPIES) + kind) % len(well)] for kind in range(len(_COPIES))]
 

@@ -136,13 +136,14 @@ def _random_patch(source: PatchSource, size: int, rng: np.random.Generator) -> t
     twigs, axes = _twigs_in(source.twigs, corners_mm, size)
     is_smeared = how.drift_mm > _TWIG_DRIFT_MM
     is_dimmed = (how.slice_mm or 0) > _TWIG_SLICE_MM or how.noise_hu > _TWIG_NOISE_HU
-    may_not_show = (lumen < 0.3) & (twigs > 0) | (is_smeared or is_dimmed or source.is_teachers)
+    only_twigs = (lumen < 0.3) & (twigs > 0)
+    may_not_show = only_twigs | (is_smeared or is_dimmed or source.is_teachers)
     if is_smeared:
         # A moving airway is smeared, and its image next to the label is no mistake.
         smeared = ndimage.maximum_filter(((twigs > 0) | (lumen > 0.3)).numpy(), (1, 5, 5))
         unsure = torch.maximum(unsure, torch.from_numpy(smeared) & (lumen < 0.3))
     elif is_dimmed:
-        unsure = torch.maximum(unsure, (twigs > 0) & (lumen < 0.3))
+        unsure = torch.maximum(unsure, only_twigs)
     else:
         lumen, centerline = torch.maximum(lumen, twigs), torch.maximum(centerline, axes)
         unsure = unsure * (1 - axes)
