@@ -3,6 +3,7 @@
 import itertools
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ import SimpleITK as sitk
 
 import airway_mfn
 from airway_mfn.anatomy._outcome import resolve
+from airway_mfn.anatomy.findings._of_tree import narrowings
 from airway_mfn.extraction.chest._chest import locate_chest
-from airway_mfn.tree._branches import Branch
+from airway_mfn.tree._branches import Branch, Tree
 from airway_mfn.tree._points import table_of
 from airway_mfn.tree.tracing._branching import split_into_branches
 from airway_mfn.tree.tracing._carina import with_fork_over_ridge
@@ -56,6 +58,16 @@ def test_a_wide_bronchus_that_hangs_one_node_too_low_turns_no_hairpin():
     tree = tree_from_trachea(nodes[:, :3], nodes[:, 3], edges, np.ones(8), nodes[0, :3])
     moved = with_forks_on_axes(NodeTree(tree, nodes[:, :3], nodes[:, 3], np.ones(9)))
     assert (tree.parent[5], moved.tree.parent[5]) == (3, 2)
+
+
+@pytest.mark.parametrize(("name", "count"), [("LMB", 1), (None, 0)])
+def test_a_stump_can_be_narrowed_and_a_nameless_spur_cannot(name, count):
+    trachea = branch_through(0, None, 8, (0, 0, 40), (0, 0, 0))
+    side = replace(branch_through(1, 0, 5, (0, 0, 0), (12, 0, -5)), name=name)
+    measured = [
+        SimpleNamespace(values={"stenosis_percent": lost, "narrowest_at_mm": 8}) for lost in (0, 70)
+    ]
+    assert len([*narrowings(Tree(branches=(trachea, side)), measured)]) == count
 
 
 def test_the_carina_is_where_the_lumen_parts_and_the_angles_are_true(

@@ -50,10 +50,11 @@ def orientation_findings(naming: Naming) -> Iterator[Finding]:
 
 
 def narrowings(tree: Tree, measured: Sequence[Measured]) -> Iterator[Finding]:
-    for branch, own in zip(tree.branches, measured, strict=True):
+    """A nameless spur starts in its parent's wide lumen, and so only seems to narrow."""
+    for branch, own, below in zip(tree.branches, measured, children_of(tree), strict=True):
         lost = own.values["stenosis_percent"] or 0
         is_central = 2 * branch.radii_mm.max() > limits.CENTRAL_MM and not branch.segment
-        if lost > limits.NARROWED_PERCENT and is_central:
+        if lost > limits.NARROWED_PERCENT and is_central and (branch.name or below):
             at_mm = np.array([own.values["narrowest_at_mm"]])
             (point_mm,) = along_polyline(branch.points, arc_lengths(branch.points), at_mm)
             yield Finding(

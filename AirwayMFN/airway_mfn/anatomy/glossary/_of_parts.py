@@ -65,8 +65,8 @@ BRANCH = by_key(
 _OF_PIECES = {
     "diameter_mm": percent(30),
     "lumen_area_mm2": percent(58),
-    "wall_thickness_mm": percent(39),
-    "wall_area_percent": absolute(14),
+    "wall_thickness_mm": percent(41),
+    "wall_area_percent": absolute(15),
     "min_diameter_mm": percent(36),
     "max_diameter_mm": percent(27),
     "artery_diameter_mm": percent(45),

@@ -29,9 +29,9 @@ from airway_mfn.anatomy.naming._atlas import LOBE_WORDS
 _LEVEL_LIMITS = {
     "trachea": (1, 1),
     "main": (3, 6, 2),
-    "lobar": (6, 11, 9, 2, 4),
-    "segmental": (6, 10, 10, 3, 5),
-    "subsegmental": (11, 22, 11, 4, 12),
+    "lobar": (6, 11, 13, 3, 5),
+    "segmental": (9, 18, 14, 4, 6),
+    "subsegmental": (11, 22, 12, 5, 12),
 }
 _NORMAL = {
     "trachea_diameter_mm": normal.TRACHEA,
@@ -84,7 +84,7 @@ OF_TREE = by_key(
             "Airways that the scan resolves",
             COUNT,
             "The number of branches, leaving out twigs with under 10 mm of measured lumen",
-            percent(6),
+            percent(9),
         ),
         Figure(
             "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(11)
@@ -116,7 +116,7 @@ LOBE_LENGTHS = by_key(
                 f"Length in the {lobe}",
                 "mm",
                 f"The length of the centerlines in the {words}",
-                percent(26),
+                percent(30),
             ),
             prefix=f"{lobe}_",
         )
@@ -148,7 +148,7 @@ WITH_LUNGS = by_key(
                 "Median of lumen / artery",
                 RATIO,
                 "The median of the lumen's diameter over that of the artery alongside",
-                percent(32),
+                percent(16),
             )
         ),
         *counted(
