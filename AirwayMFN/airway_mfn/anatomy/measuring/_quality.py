@@ -17,8 +17,8 @@ from airway_mfn.tree._candidates import Quality
 _AROUND = np.array(list(np.ndindex(3, 5, 5))) - (1, 2, 2)
 _LUNG_HU = -550.0
 _LAPLACIAN = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]])
-# The blur between slices is judged on so many patches.
-_PATCHES = 400
+# The blur between slices is judged on so many patches. Fewer leave it unsteady by a tenth.
+_PATCHES = 1600
 # A patch's side, within a slice.
 _PATCH_PIXELS = 11
 # Patches are scattered about the airways by this standard deviation.
