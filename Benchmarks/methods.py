@@ -16,10 +16,9 @@ from airway_mfn._notice import NOTICE
 from airway_mfn._progress import silent
 from airway_mfn._settings import DEFAULTS, MFN_STEPS
 from airway_mfn.extraction._model import Model
-from airway_mfn.extraction.graph._assemble import has_any_edge, prize_collecting_tree, span_graph
-from airway_mfn.extraction.graph._belief import node_beliefs
+from airway_mfn.extraction.graph._assemble import has_any_edge, prize_collecting_tree
 from airway_mfn.extraction.graph._evidence import Evidence
-from airway_mfn.extraction.graph._offers import Hanging
+from airway_mfn.extraction.graph._offers import Hanging, hung
 from airway_mfn.extraction.graph._refine import refine_graph
 from airway_mfn.extraction.lumen._baselines import grow_region, validated_branches
 from airway_mfn.extraction.lumen._outline import believed_outline
@@ -55,6 +54,7 @@ SCORES = (0.0, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3)
 PROBABILITIES = (0.8, 0.6, 0.4, 0.25, 0.12)
 FALSE_PERCENTS = (1, 2, 5, 10)
 Edges = Callable[[Evidence], Array]
+Rivals = dict[str, tuple[Edges, Perceptron]]
 
 
 class Trial(NamedTuple):
@@ -64,7 +64,7 @@ class Trial(NamedTuple):
     seen: Evidence
     true: Centerline
     allowed_mm: Array
-    thin: Evidence | None
+    thin_trees: list[Tree]
 
 
 def edge_rules(model: Model, graphs: list[LabelledGraph]) -> dict[str, Edges]:
@@ -81,7 +81,7 @@ def edge_rules(model: Model, graphs: list[LabelledGraph]) -> dict[str, Edges]:
     }
 
 
-def trained_rivals(model: Model, data: Path, work: Path) -> dict[str, tuple[Edges, Perceptron]]:
+def trained_rivals(model: Model, data: Path, work: Path) -> Rivals:
     """As in a graph round, the model's own slow look gives the labels."""
     seed = model.provenance["seed"]
     cases = load_cases(data / "thin", data / "reference", data / "unsure", (), silent)
@@ -102,21 +102,23 @@ def trained_rivals(model: Model, data: Path, work: Path) -> dict[str, tuple[Edge
     return rivals
 
 
-def lines_of(
-    seen: Evidence, rivals: dict[str, tuple[Edges, Perceptron]]
-) -> Iterator[tuple[str, list[Centerline]]]:
+def spanned_by(rivals: Rivals, seen: Evidence) -> dict[str, Hanging]:
+    """Without the join network."""
+    return {name: hung(seen, rule(seen), judge) for name, (rule, judge) in rivals.items()}
+
+
+def lines_of(spanned: dict[str, Hanging]) -> Iterator[tuple[str, list[Centerline]]]:
     """Each method's centerline, from its strictest threshold to its loosest."""
+    first = next(iter(spanned.values()))
+    seen, tree, edges = first.evidence, first.tree, first.edge_probability
     position = seen.graph.nodes.position_mm
 
     def line(tree: RootedTree) -> Centerline:
         return Centerline(position[tree.parent[tree.order[1:]]], position[tree.order[1:]])
 
-    for name, (rule, judge) in rivals.items():
-        tree = span_graph(seen, edges := rule(seen))
-        belief = node_beliefs(seen, tree, edges, judge)
-        yield name, [line(tree.without(belief < least)) for least in BELIEFS]
-    edges = next(iter(rivals.values()))[0](seen)
-    tree, any_edge = span_graph(seen, edges), has_any_edge(seen, edges)
+    for name, own in spanned.items():
+        yield name, [line(own.tree.without(own.belief < least)) for least in BELIEFS]
+    any_edge = has_any_edge(seen, edges)
     pruned = (prize_collecting_tree(seen, tree, edges, any_edge - least) for least in BELIEFS[:-2])
     yield "MFN, without beliefs", list(map(line, pruned))
     yield "Bayesian smoothing", [line(validated_branches(seen, score)) for score in SCORES]
@@ -125,27 +127,24 @@ def lines_of(
     yield "Region growing", [Centerline.of(table.whole) for table in tables]
 
 
-def trees_of(seen: Evidence, rivals: dict[str, tuple[Edges, Perceptron]]) -> Iterator[Tree]:
-    """Each rival's, at the default sensitivity and without the join network."""
-    for rule, judge in rivals.values():
-        tree = span_graph(seen, edges := rule(seen))
-        belief = node_beliefs(seen, tree, edges, judge)
-        table = believed_outline(Hanging(seen, tree, edges, belief, 0 * edges), DEFAULTS)[0]
-        yield table.tree(kept_points(table, DEFAULTS.sensitivity))
+def tree_of(hanging: Hanging) -> Tree:
+    table = believed_outline(hanging, DEFAULTS)[0]
+    return table.tree(kept_points(table, DEFAULTS.sensitivity))
 
 
-def trials(data: Path, model: Model) -> Iterator[Trial]:
+def trials(data: Path, model: Model, rivals: Rivals) -> Iterator[Trial]:
     def seen_in(scan: sitk.Image) -> Evidence:
         return pipeline_on(scan, model).given(zoom=1.0).evidence(DEFAULTS)
 
     for path in thin_scans(data):
         thin = traced(pipeline := pipeline_on(read_volume(path), model))
-        known = Centerline.of(thin.tree), deepest_points(thin), pipeline.evidence(DEFAULTS)
+        trees = [*map(tree_of, spanned_by(rivals, pipeline.evidence(DEFAULTS)).values())]
+        known = Centerline.of(thin.tree), deepest_points(thin), trees
         for kind, copy in degraded(path, pipeline.scan, thin):
             yield Trial(kind, seen_in(copy), *known)
     for chest in simulated():
         lumen_mm = patient_points(chest.truth, true_voxels(sitk.GetArrayFromImage(chest.truth)))
-        yield Trial("simulated", seen_in(chest.scan), Centerline.of(chest.tree), lumen_mm, None)
+        yield Trial("simulated", seen_in(chest.scan), Centerline.of(chest.tree), lumen_mm, [])
 
 
 def report(curves: dict[str, dict[str, list[Array]]], path: Path) -> None:
@@ -176,10 +175,11 @@ def main() -> None:
     rivals = trained_rivals(model, options.data, options.work)
     curves: dict[str, dict[str, list[Array]]] = {}
     print_head("Tips reached by another way", *rivals)
-    for kind, seen, true, allowed_mm, thin in trials(options.data, model):
-        if thin:
-            print_row([kind, *map(other_way, trees_of(seen, rivals), trees_of(thin, rivals))])
-        for name, lines in lines_of(seen, rivals):
+    for kind, seen, true, allowed_mm, thin_trees in trials(options.data, model, rivals):
+        spanned = spanned_by(rivals, seen)
+        if thin_trees:
+            print_row([kind, *map(other_way, map(tree_of, spanned.values()), thin_trees)])
+        for name, lines in lines_of(spanned):
             found = [true.percent(true.near(line.points_mm, FOUND_MM)) for line in lines]
             false = [line.lengths_mm[~line.near(allowed_mm, FALSE_MM)].sum() for line in lines]
             lengths = np.column_stack([false, [line.lengths_mm.sum() for line in lines]])

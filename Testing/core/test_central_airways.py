@@ -50,6 +50,23 @@ def test_a_fork_inside_one_main_bronchus_moves_to_where_the_axes_meet():
         assert distance_to_segment(bronchus.points, (0, 0, 0), end).max() < 2.5
 
 
+@pytest.mark.parametrize("degrees", [30, 40, 50])
+def test_the_trachea_ends_where_the_axes_of_its_bronchi_meet(degrees):
+    aside, down = 45 * np.sin(np.radians(degrees)), -45 * np.cos(np.radians(degrees))
+    top, fork, left, right = (0, 0, 60), (0, 0, 0), (aside, 0, down), (-aside, 0, down)
+    axes = [(top, fork, 8), (fork, left, 5.6), (fork, right, 5.6)]
+
+    def lumen(points):
+        return np.any([distance_to_segment(points, a, b) < r for a, b, r in axes], axis=0) * 1.0
+
+    too_low = (0, 0, -5)
+    branches = [branch_through(0, None, 8, top, too_low)]
+    for number, end in enumerate(np.array([left, right]), 1):
+        branches.append(branch_through(number, 0, 5.6, too_low, end / 4, end))
+    found = with_fork_over_ridge(table_of(branches), lumen).whole.branches[0].points[-1]
+    assert found == pytest.approx(fork, abs=1.5)
+
+
 def test_a_wide_bronchus_that_hangs_one_node_too_low_turns_no_hairpin():
     main = [(0, 0, 16, 6), (0, 0, 8, 6), (0, 0, 0, 6), (0, 0, -11, 4.5), (0, 0, -16, 4.5)]
     lobar = [(8, 0, -8, 4), (11, 0, -8, 4), (16, 0, -11, 4), (20, 0, -14, 4)]

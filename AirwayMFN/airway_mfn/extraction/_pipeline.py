@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import SimpleITK as sitk
 
 from airway_mfn._errors import InputError
@@ -20,10 +19,8 @@ from airway_mfn.extraction._stages import stage
 from airway_mfn.extraction.chest._chest import Chest, locate_chest, on_working_grid
 from airway_mfn.extraction.chest._roi import chest_within, within
 from airway_mfn.extraction.chest._trachea import choose_trachea
-from airway_mfn.extraction.graph._assemble import span_graph
-from airway_mfn.extraction.graph._belief import node_beliefs
 from airway_mfn.extraction.graph._evidence import Evidence, gather_evidence
-from airway_mfn.extraction.graph._offers import Hanging
+from airway_mfn.extraction.graph._offers import Hanging, hung
 from airway_mfn.extraction.graph._rejoining import rejoined
 from airway_mfn.extraction.graph._smoothing import smooth_branches
 from airway_mfn.extraction.lumen._finishing import (
@@ -121,10 +118,7 @@ class Pipeline:
 
     @stage(after=[edge_probability])
     def spanned(self, settings: Settings) -> Hanging:
-        evidence, edges = self.evidence(settings), self.edge_probability(settings)
-        tree, judge = span_graph(evidence, edges), self.model.judge
-        belief = node_beliefs(evidence, tree, edges, judge)
-        return Hanging(evidence, tree, edges, belief, told=np.zeros(len(edges)))
+        return hung(self.evidence(settings), self.edge_probability(settings), self.model.judge)
 
     @stage(after=[spanned])
     def joined(self, settings: Settings) -> Hanging:

@@ -9,9 +9,13 @@ from airway_mfn.tree._candidates import Quality
 _UNLIKE = "Do not compare these densities with those of thin slices and a smooth kernel."
 
 
+def has_motion(quality: Quality) -> bool:
+    return quality.streaks > limits.STREAKS
+
+
 def fakes_plugs(quality: Quality) -> bool:
     """Whether motion or thick slices can make an open bronchus look solid."""
-    return quality.streaks > limits.STREAKS or quality.slice_mm > limits.PLUG_SLICES_MM
+    return has_motion(quality) or quality.slice_mm > limits.PLUG_SLICES_MM
 
 
 def is_breathed_out(quality: Quality) -> bool:
@@ -29,7 +33,7 @@ def scan_findings(quality: Quality) -> Iterator[Finding]:
         yield Finding(Code.THICK_SLICES, message)
     if quality.noise_hu > limits.NOISE_HU:
         yield Finding(Code.NOISE, f"Noise of {quality.noise_hu:.0f} HU hides small airways.")
-    if quality.streaks > limits.STREAKS:
+    if has_motion(quality):
         yield Finding(
             Code.MOTION,
             "Breathing motion has smeared the lungs. It hides airways, and its streaks can pass "

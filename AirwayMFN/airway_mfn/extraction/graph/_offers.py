@@ -11,10 +11,13 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from airway_mfn.extraction.graph._assemble import span_graph
+from airway_mfn.extraction.graph._belief import node_beliefs
 from airway_mfn.extraction.graph._evidence import Evidence
 from airway_mfn.geometry._polylines import unit
 from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._graph import RootedTree
+from airway_mfn.inference._perceptron import Perceptron
 
 # A link along which the classifier falls below this is offered other places.
 _WEAK_PROBABILITY = 0.75
@@ -101,6 +104,13 @@ class Hanging:
     @cached_property
     def _in_preorder(self) -> Array:
         return self.tree.order[np.argsort(self.spans[self.tree.order, 0])]
+
+
+def hung(evidence: Evidence, edge_probability: Array, judge: Perceptron) -> Hanging:
+    """By the likeliest edges. `judge` is belief propagation's."""
+    tree = span_graph(evidence, edge_probability)
+    belief = node_beliefs(evidence, tree, edge_probability, judge)
+    return Hanging(evidence, tree, edge_probability, belief, told=np.zeros(len(edge_probability)))
 
 
 @dataclass(frozen=True)

@@ -88,21 +88,16 @@ def with_forks_on_axes(points: NodeTree) -> NodeTree:
     """
     position, parent, children = points.position_mm, points.tree.parent.copy(), points.children()
     # A doubted speck on a wide bronchus makes no fork.
-    counts, step_mm = points.subtree_lengths_mm() > points.radius_mm[parent], points.step_mm
+    is_branch, step_mm = points.subtree_lengths_mm() > points.radius_mm[parent], points.step_mm
     for fork in (node for node in points.tree.order if len(children[node]) > 1):
         reach = _FORK_REACH_RADII * points.radius_mm[fork]
+        unforked = _up_to_next_fork(fork, parent, children, is_branch)
+        is_near = np.linalg.norm(position[unforked] - position[fork], axis=1) <= reach
         moves = []
         for child in children[fork]:
-            upstream = [fork]
-            # Never past another fork, which would change who descends from whom.
-            while (above := parent[upstream[-1]]) >= 0:
-                is_fork = any(counts[own] for own in children[above] if own != upstream[-1])
-                is_near = np.linalg.norm(position[above] - position[fork]) <= reach
-                if is_fork or not (
-                    is_near or (len(upstream) == 1 and _touch(points, above, child))
-                ):
-                    break
-                upstream.append(above)
+            may_take = is_near.copy()
+            may_take[1:2] |= _touching(points, unforked[1:2], child)
+            upstream = unforked[np.logical_and.accumulate(may_take)]
             ahead, far_mm = child, max(reach / 2, step_mm[fork])
             while children[ahead] and np.linalg.norm(position[ahead] - position[child]) < far_mm:
                 ahead = children[ahead][0]
@@ -118,7 +113,20 @@ def with_forks_on_axes(points: NodeTree) -> NodeTree:
     return replace(points, tree=replace(points.tree, parent=parent))
 
 
-def _touch(points: NodeTree, one: int, other: int) -> bool:
+def _up_to_next_fork(
+    fork: int, parent: Array, children: list[list[int]], is_branch: Array
+) -> Array:
+    """To move past another fork would change who descends from whom."""
+    nodes = [fork]
+    while (above := parent[nodes[-1]]) >= 0 and not any(
+        is_branch[own] for own in children[above] if own != nodes[-1]
+    ):
+        nodes.append(above)
+    return np.array(nodes)
+
+
+def _touching(points: NodeTree, nodes: Array, other: int) -> Array:
     """Wide nodes stand far apart, and a branch that hangs one node too low turns a hairpin."""
-    apart_mm = np.linalg.norm(points.position_mm[one] - points.position_mm[other])
-    return bool(apart_mm < _TOUCHING_RADII * (points.radius_mm[one] + points.radius_mm[other]))
+    apart_mm = np.linalg.norm(points.position_mm[nodes] - points.position_mm[other], axis=1)
+    reach_mm = _TOUCHING_RADII * (points.radius_mm[nodes] + points.radius_mm[other])
+    return np.asarray(apart_mm < reach_mm)
