@@ -39,12 +39,14 @@ def test_nan_does_not_spread_on_the_images_own_grid():
     np.testing.assert_array_equal(found.values, values)
 
 
-def test_an_even_resampling_blurs_a_fine_pattern_alike_wherever_the_grid_falls():
+@pytest.mark.parametrize("axis", range(3))
+def test_an_even_resampling_blurs_a_fine_pattern_alike_wherever_the_grid_falls(axis):
     wave = np.broadcast_to(np.cos(np.pi / 2 * np.arange(80)), (3, 3, 80)).astype(np.float32)
-    scan = sitk.GetImageFromArray(wave)
+    scan = sitk.GetImageFromArray(np.swapaxes(wave, 2, 2 - axis).copy())
 
     def contrast(shift, evenly):
-        low, high = np.array([8 + shift, 1, 1]), np.array([71 + shift, 1, 1])
+        low, high = np.ones((2, 3))
+        low[axis], high[axis] = 8 + shift, 71 + shift
         return resample(scan, low, high, 1.0, outside=0, evenly=evenly).values.std()
 
     assert contrast(0.5, evenly=False) < 0.75 * contrast(0, evenly=False)
@@ -52,8 +54,8 @@ def test_an_even_resampling_blurs_a_fine_pattern_alike_wherever_the_grid_falls()
 
 
 def test_an_even_resampling_moves_and_scales_nothing():
-    z, y, x = np.indices((6, 30, 30), np.float32)
+    z, y, x = np.indices((30, 30, 30), np.float32)
     scan = sitk.GetImageFromArray(100 * z + 7 * y - 3 * x)
-    grid = np.array([2.2, 3.1, 0.4]), np.array([26.0, 25.0, 4.5]), 0.7
+    grid = np.array([2.2, 3.1, 1.4]), np.array([26.0, 25.0, 27.5]), 0.7
     even, linear = (resample(scan, *grid, outside=0, evenly=own).values for own in (True, False))
     assert np.allclose(even, linear, atol=1e-3)

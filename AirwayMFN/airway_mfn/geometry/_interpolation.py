@@ -12,9 +12,9 @@ from airway_mfn.geometry._threads import in_chunks
 
 _POINTS_PER_CHUNK = 2**16
 _PLANES_PER_CHUNK = 16
-# B of the cubic of Mitchell and Netravali (1988), whose variance is B / 3 at every phase. This is
-# a little sharper than linear interpolation is on average.
-_EVEN_BLUR = 0.4
+# B and C of a cubic kernel. With B + 2 C = 1 its variance is B / 3 at every phase, which here is a
+# little sharper than linear interpolation is on average.
+_EVEN_CUBIC = (0.4, 0.3)
 
 
 def at_points(
@@ -55,59 +55,71 @@ def on_grid(
     """At every combination of the indices in `axes`. As in ITK, the border reaches half a voxel.
 
     One axis at a time, this is several times faster than ITK's general resampling. It is linear,
-    which blurs most between voxels. `evenly` blurs every place of a plane alike instead.
+    which blurs most between voxels. `evenly` blurs every place alike instead.
     """
     clipped = [axis.clip(0, size - 1) for axis, size in zip(axes, values.shape, strict=True)]
-    box = [
-        slice(max(int(axis.min()) - evenly, 0), int(np.ceil(axis.max())) + 1 + evenly)
-        for axis in clipped
-    ]
-    block = values[tuple(box)]
-    planes, *within = (axis - side.start for axis, side in zip(clipped, box, strict=True))
-    z, in_plane = _neighbours(planes), _cubic(within, block) if evenly else _bilinear(within)
     found = np.empty([len(axis) for axis in axes], np.float32)
-
-    def fill(part: slice) -> None:
-        plane = functools.lru_cache(2)(lambda number: in_plane(block[number]))
-        for made, low, high, share in zip(found[part], *(a[part] for a in z), strict=True):
-            first, made[:] = plane(low), plane(high)
-            _blend(first, made, share)
-
-    in_chunks(fill, len(found), _PLANES_PER_CHUNK)
+    (_fill_evenly if evenly else _fill_linearly)(found, values, clipped)
     for number, (axis, size) in enumerate(zip(axes, values.shape, strict=True)):
         np.moveaxis(found, number, 0)[(axis < -0.5) | (axis >= size - 0.5)] = outside
     return found
 
 
-def _bilinear(axes: Sequence[NDArray[Any]]) -> Callable[[NDArray[Any]], NDArray[Any]]:
-    y, x = map(_neighbours, axes)
+def _fill_linearly(found: NDArray[Any], values: NDArray[Any], axes: Sequence[NDArray[Any]]) -> None:
+    box = [slice(int(axis.min()), int(np.ceil(axis.max())) + 1) for axis in axes]
+    block = values[tuple(box)]
+    z, y, x = (_neighbours(axis - side.start) for axis, side in zip(axes, box, strict=True))
 
-    def resampled(plane: NDArray[Any]) -> NDArray[Any]:
-        above, below = (plane[rows].astype(np.float32, copy=False) for rows in y[:2])
+    def in_plane(number: int) -> NDArray[Any]:
+        above, below = (block[number][rows].astype(np.float32, copy=False) for rows in y[:2])
         rows = _blend(above, below, y[2][:, None])
         return _blend(rows.take(x[0], axis=1), rows.take(x[1], axis=1), x[2])
 
-    return resampled
+    def fill(part: slice) -> None:
+        plane = functools.lru_cache(2)(in_plane)
+        for made, low, high, share in zip(found[part], *(a[part] for a in z), strict=True):
+            first, made[:] = plane(low), plane(high)
+            _blend(first, made, share)
+
+    in_chunks(fill, len(found), _PLANES_PER_CHUNK)
 
 
-def _cubic(
-    axes: Sequence[NDArray[Any]], block: NDArray[Any]
-) -> Callable[[NDArray[Any]], NDArray[Any]]:
-    y, x = map(_cubic_weights, axes, block.shape[1:])
-    return lambda plane: np.asarray(y @ (x @ plane.T.astype(np.float32, "C")).T)
+def _fill_evenly(found: NDArray[Any], values: NDArray[Any], axes: Sequence[NDArray[Any]]) -> None:
+    z, *within = map(even_weights, axes, values.shape)
+    (y, rows), (x, columns) = map(_trimmed, within)
+
+    def fill(part: slice) -> None:
+        weights, slices = _trimmed(z[part])
+        planes = np.empty((weights.shape[1], *found.shape[1:]), np.float32)
+        for made, plane in zip(planes, values[slices, rows, columns], strict=True):
+            made[:] = y @ (x @ plane.T.astype(np.float32, "C")).T
+        found[part] = (weights @ planes.reshape(len(planes), -1)).reshape(found[part].shape)
+
+    in_chunks(fill, len(found), _PLANES_PER_CHUNK)
 
 
-def _cubic_weights(indices: NDArray[Any], size: int) -> sparse.csr_array:
+def _trimmed(weights: sparse.csr_array) -> tuple[sparse.csr_array, slice]:
+    """The columns that are used, and which those are."""
+    used = slice(int(weights.indices.min()), int(weights.indices.max()) + 1)
+    return weights[:, used], used
+
+
+def even_weights(indices: NDArray[Any], size: int) -> sparse.csr_array:
     """(indices, size). Past the border, its voxel repeats."""
     taps = np.floor(indices).astype(np.intp)[:, None] + np.arange(-1, 3)
-    away, b = np.abs(indices[:, None] - taps), _EVEN_BLUR
-    inner = ((9 - 6 * b) * away - (15 - 9 * b)) * away**2 + 6 - 2 * b
-    outer = (2 - away) ** 2 * ((2 * b - 3) * away + 3 - b)
-    weights = (np.where(away < 1, inner, outer) / 6).astype(np.float32)
+    weights = cubic_kernel(indices[:, None] - taps, *_EVEN_CUBIC)
     rows = np.repeat(np.arange(len(indices)), 4)
     return sparse.csr_array(
         (weights.ravel(), (rows, taps.clip(0, size - 1).ravel())), (len(indices), size)
     )
+
+
+def cubic_kernel(offsets: NDArray[Any], b: float, c: float) -> NDArray[Any]:
+    """Of Mitchell and Netravali (1988). B blurs, and C sharpens."""
+    away = np.abs(offsets)
+    inner = ((12 - 9 * b - 6 * c) * away - (18 - 12 * b - 6 * c)) * away**2 + 6 - 2 * b
+    outer = (2 - away).clip(0) ** 2 * (2 * b + 6 * c - (b + 6 * c) * away)
+    return (np.where(away < 1, inner, outer) / 6).astype(np.float32)
 
 
 def _neighbours(indices: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:

@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import fft, ndimage
 
+from airway_mfn.geometry._interpolation import even_weights
 from airway_mfn.geometry._volume import Array, image_on
 from airway_mfn.simulation._motion import with_motion
 
@@ -85,8 +86,9 @@ def _slice_matrices(count: int, thickness: float, phase: float) -> tuple[Array, 
     distance = np.abs(centres.clip(0, count - 1)[:, None] - planes)
     average = np.clip(thickness / 2 + 0.5 - distance, 0, 1)
     average /= average.sum(axis=1, keepdims=True)
-    interpolate = np.clip(1 - np.abs(planes[:, None] - centres) / thickness, 0, 1)
-    return average.astype(np.float32), interpolate.astype(np.float32)
+    # As the working grid does.
+    interpolate = even_weights(planes / thickness + phase, len(centres))
+    return average.astype(np.float32), interpolate.toarray()
 
 
 def _reconstruct(hu: Array, spacing_mm: float, how: Degradation, rng: np.random.Generator) -> Array:

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from airway_mfn.extraction.classifier._cells import CELL, classify_cubes, slabs
 from airway_mfn.extraction.classifier._network import VoxelClassifier
+from airway_mfn.geometry._interpolation import cubic_kernel
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._threads import product_on_one_thread
 from airway_mfn.geometry._volume import Array, ravel, true_voxels, unravel
@@ -53,9 +54,7 @@ def looked_closer(probability: SparseVolume, hu: Array, network: VoxelClassifier
 
 def _finer_cubes(hu: Array, cells: Array) -> Array:
     """By cubic convolution (Keys, 1981), since a second linear interpolation would blur twigs."""
-    away = np.abs(_PLACES[:, None] - np.arange(-2, _SPAN + 2))
-    inner, outer = (1.25 * away - 2.25) * away**2 + 1, -0.75 * (away - 1) * (away - 2) ** 2
-    weights = np.where(away < 1, inner, outer * (away < 2)).astype(np.float32)
+    weights = cubic_kernel(_PLACES[:, None] - np.arange(-2, _SPAN + 2), b=0, c=0.75)
     cubes = sliding_window_view(hu, (_SPAN + 4,) * 3)[tuple((cells * _SPAN - 2).T)]
     count, (fine, coarse) = len(cubes), weights.shape
     rows = product_on_one_thread(cubes.reshape(-1, coarse), weights.T)
