@@ -9,6 +9,7 @@ from airway_mfn.simulation._lesions import (
     Labelled,
     with_branch,
     with_leak,
+    with_mucus_plug,
     with_opacity,
     with_plug,
     with_stenosis,
@@ -62,7 +63,17 @@ def test_a_drawn_branch_is_labelled_and_darker_than_its_wall(block):
     assert drawn.hu[new].mean() < drawn.hu[drawn.lumen == 0].max() - 60
 
 
-def test_lesions_change_the_scan_and_only_a_stenosis_changes_the_labels(block):
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mucus_plug_is_solid_and_no_airway_between_two_open_ends(block, seed):
+    plugged = with_mucus_plug(block, np.random.default_rng(seed))
+    is_closed = (block.centerline > 0) & (plugged.centerline == 0)
+    assert 0 < is_closed.sum() < block.centerline.sum()
+    assert np.median(plugged.hu[is_closed]) > -100
+    assert not plugged.lumen[is_closed].any()
+    assert np.median(plugged.hu[plugged.lumen == 1]) < -950
+
+
+def test_other_lesions_change_the_scan_and_only_a_stenosis_changes_the_labels(block):
     rng = np.random.default_rng(0)
     leak, opacity, plug = with_leak(block, rng), with_opacity(block, rng), with_plug(block, 4)
     assert all(np.array_equal(each.lumen, block.lumen) for each in (leak, opacity, plug))

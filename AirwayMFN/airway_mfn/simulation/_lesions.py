@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from airway_mfn._settings import TRAINING_SPACING_MM
 from airway_mfn.geometry._spheres import draw_spheres
-from airway_mfn.geometry._volume import Array, Volume, true_voxels
+from airway_mfn.geometry._volume import ALL_NEIGHBOURS, Array, Volume, true_voxels
 
 _TISSUE_HU = 30.0
 _AIR_HU = -1000.0
@@ -21,6 +21,9 @@ _POINT_SPREAD_VOXELS = 0.6
 _CENTRAL_SHARE = 0.09
 # So often, such a block gets a breathing tube, streaks or a level of mucus.
 _CENTRAL_CHANCE = 0.35
+# The radius up to which a bronchus can be plugged, and how far mucus reaches past its labels.
+_WIDEST_PLUGGED_VOXELS = 5.0
+_PLUG_BULGE_VOXELS = (0.2, 1.4)
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,17 @@ def with_random_lesion(block: Labelled, rng: np.random.Generator) -> Labelled:
     """Most blocks stay as they are."""
     if block.lumen.mean() > _CENTRAL_SHARE and rng.random() < _CENTRAL_CHANCE:
         return (with_breathing_tube, with_streaks, with_fluid_level)[rng.integers(3)](block, rng)
-    drawings = (with_branch, with_opacity, with_emphysema, with_cyst, with_stenosis, with_streaks)
-    kind = rng.choice(len(drawings) + 1, p=(0.03, 0.09, 0.07, 0.03, 0.06, 0.02, 0.7))
-    return drawings[kind](block, rng) if kind < len(drawings) else block
+    chances = {
+        with_branch: 0.03,
+        with_opacity: 0.09,
+        with_emphysema: 0.07,
+        with_cyst: 0.03,
+        with_stenosis: 0.06,
+        with_mucus_plug: 0.15,
+        with_streaks: 0.02,
+    }
+    kind = rng.choice(len(chances) + 1, p=(*chances.values(), 1 - sum(chances.values())))
+    return [*chances][kind](block, rng) if kind < len(chances) else block
 
 
 def with_opacity(block: Labelled, rng: np.random.Generator) -> Labelled:
@@ -111,6 +122,30 @@ def with_plug(block: Labelled, radius_mm: float, slit_mm: float = 0.0) -> Labell
     filled = as_scanned(_spheres(block, middle, np.array([radius_mm])) * lumen * (1 - still_open))
     level = np.minimum(ndimage.uniform_filter(block.hu, 2), _TISSUE_HU)
     return replace(block, hu=block.hu + filled * (_TISSUE_HU - level))
+
+
+def with_mucus_plug(block: Labelled, rng: np.random.Generator) -> Labelled:
+    """A stretch of one bronchus is solid, and no airway any more.
+
+    A classifier that has never seen one takes it for an artery, and finds a twig in its dark rim.
+    """
+    depth = ndimage.distance_transform_edt(block.lumen > 0.5)
+    axis = true_voxels((block.centerline > 0.3) & (depth > 0) & (depth < _WIDEST_PLUGGED_VOXELS))
+    if not len(axis):
+        return block
+    drawn = axis[rng.integers(len(axis), size=4)]
+    centre = drawn[np.abs(drawn - np.array(depth.shape) / 2).max(axis=1).argmin()]
+    away = np.linalg.norm(np.moveaxis(np.indices(depth.shape), 0, -1) - centre, axis=-1)
+    is_near = away < depth[tuple(centre)] + rng.uniform(0, 9)
+    pieces = ndimage.label(is_near & (block.lumen > 0.3), ALL_NEIGHBOURS)[0]
+    beyond = ndimage.distance_transform_edt(pieces != pieces[tuple(centre)])
+    mucus = np.clip(rng.uniform(*_PLUG_BULGE_VOXELS) + 1 - beyond, 0, 1).astype(np.float32)
+    level = np.minimum(ndimage.gaussian_filter(block.hu, rng.uniform(0, 0.8)), _TISSUE_HU)
+    return Labelled(
+        block.hu + as_scanned(mucus) * (_TISSUE_HU + np.float32(rng.uniform(-50, 30)) - level),
+        block.lumen * (1 - mucus),
+        block.centerline * (1 - mucus),
+    )
 
 
 def with_stenosis(block: Labelled, rng: np.random.Generator) -> Labelled:

@@ -29,6 +29,9 @@ from airway_mfn.training.labels._cases import THICK_MM, Case
 from airway_mfn.training.labels._lookalikes import with_random_lookalike
 
 _CENTERLINE_WEIGHT = 12.0
+# More weight in a box about a centerline that was drawn shut, so that no way round it is found.
+_CLOSED_WEIGHT = 3.0
+_AROUND_CLOSED_VOXELS = 9
 # Patches centred on: centerlines, twigs beyond them, lumen (so mostly large airways), any air, air
 # inside tissue, and an earlier model's mistakes.
 _CENTRE_SHARES = (0.27, 0.44, 0.1, 0.09, 0.05, 0.05)
@@ -148,7 +151,10 @@ def _random_patch(source: PatchSource, size: int, rng: np.random.Generator) -> t
         lumen, centerline = torch.maximum(lumen, twigs), torch.maximum(centerline, axes)
         unsure = unsure * (1 - axes)
     block = Labelled(np.maximum(hu, AIR_HU), lumen.numpy(), centerline.numpy())
-    block = with_random_lookalike(with_random_lesion(block, rng), rng)
+    block = with_random_lesion(block, rng)
+    is_closed = (centerline.numpy() > 0.3) & (block.centerline < 0.1)
+    near_closed = torch.from_numpy(ndimage.maximum_filter(is_closed, _AROUND_CLOSED_VOXELS))
+    block = with_random_lookalike(block, rng)
     hu = degrade(
         block.hu, float(np.linalg.norm(corners_mm[1] - corners_mm[0])) / (size - 1), how, rng
     )
@@ -157,7 +163,8 @@ def _random_patch(source: PatchSource, size: int, rng: np.random.Generator) -> t
     # Interpolation dims the thinnest branches, so their centerline restores them.
     target = torch.maximum(2 * lumen - 0.5, 3 * centerline).clamp(0, 1)
     below_top = _fill_cube(corners_mm[:, 2:], size)[..., 0] <= source.top_mm
-    weight = (1 + _CENTERLINE_WEIGHT * centerline) * (1 - unsure) * below_top
+    weight = 1 + _CENTERLINE_WEIGHT * centerline + _CLOSED_WEIGHT * near_closed
+    weight *= (1 - unsure) * below_top
     return torch.from_numpy(hu), target, weight, may_not_show
 
 
