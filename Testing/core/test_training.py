@@ -173,7 +173,7 @@ def test_a_resumed_classifier_equals_an_unbroken_one(cases, tmp_path, monkeypatc
 
 
 def test_labels_stay_on_the_air_through_augmentation(cases):
-    batch = random_batch([patch_source(cases[0])], 24, 32, np.random.default_rng(0))
+    batch = random_batch([patch_source(cases[0])], 96, 32, np.random.default_rng(0))
     assert (batch.target > 0.9).sum() > 5000
     lumen = batch.target > 0.9
     shifted = [batch.hu[lumen.roll(step, axis)].mean() for axis in (1, 2, 3) for step in (-1, 1)]
@@ -181,7 +181,7 @@ def test_labels_stay_on_the_air_through_augmentation(cases):
 
 
 def test_a_taught_classifier_is_not_asked_for_an_airway_that_a_patch_hides(cases):
-    batch = random_batch([patch_source(cases[0])], 8, 32, np.random.default_rng(0))
+    batch = random_batch([patch_source(cases[0])], 48, 32, np.random.default_rng(0))
     shipped = read_model(SHIPPED_MODEL).classifier
     earlier, is_lumen = replace(shipped, weights=trainable(shipped.weights)), batch.target > 0.9
     is_doubted = batch.may_not_show[is_lumen]
