@@ -11,6 +11,7 @@ from airway_mfn.anatomy.findings._of_scan import scan_findings
 from airway_mfn.anatomy.measuring._quality import quality_of
 from airway_mfn.io.reading._images import read_scan
 from airway_mfn.simulation._degrade import with_noise
+from airway_mfn.tree._candidates import Quality
 from dicom_files import ct_slice, write_slices
 from shapes import image_like
 
@@ -73,3 +74,12 @@ def test_lungs_that_are_breathed_out_have_no_pi10(small_chest, true_result):
     assert (true_result.verdict, result.verdict) == ("good", "check")
     assert result.summary["pi10_mm"] is None
     assert "breathed out" in result.summary["empty"]["pi10_mm"]
+
+
+@pytest.mark.parametrize(
+    ("slice_mm", "streaks", "is_moving"),
+    [(1.0, 0.11, True), (3.0, 0.11, True), (5.0, 0.11, False), (5.0, 0.13, True)],
+)
+def test_the_smear_of_thick_slices_is_no_motion(slice_mm, streaks, is_moving):
+    found = scan_findings(Quality(slice_mm=slice_mm, streaks=streaks))
+    assert ("motion" in {finding.code for finding in found}) == is_moving

@@ -13,6 +13,9 @@ NOISE_HU = 55.0
 SMOOTH_KERNEL_HU = 30.0
 # Motion: how far a slice's edges run one way, from 0 to 1. Set on about twenty patients.
 STREAKS = 0.1
+# Thick slices smear a still lung's vessels too, so the limit rises from the first to the second.
+STREAKY_SLICES_MM = (3.0, 5.0)
+THICK_STREAKS = 0.12
 # Denser lungs are partly breathed out, or ill. Set on the same patients.
 BREATHED_OUT_HU = -818.0
 # The scan cuts the lungs if its edge has this share of their largest section.

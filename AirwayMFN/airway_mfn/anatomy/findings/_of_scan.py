@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from airway_mfn._findings import Code, Finding
 from airway_mfn.anatomy.findings import _limits as limits
 from airway_mfn.tree._candidates import Quality
@@ -10,7 +12,8 @@ _UNLIKE = "Do not compare these densities with those of thin slices and a smooth
 
 
 def has_motion(quality: Quality) -> bool:
-    return quality.streaks > limits.STREAKS
+    most = (limits.STREAKS, limits.THICK_STREAKS)
+    return bool(quality.streaks > np.interp(quality.slice_mm, limits.STREAKY_SLICES_MM, most))
 
 
 def fakes_plugs(quality: Quality) -> bool:
