@@ -23,7 +23,7 @@ _CENTRAL_SHARE = 0.09
 _CENTRAL_CHANCE = 0.35
 # The radius up to which a bronchus can be plugged, and how far mucus reaches past its labels.
 _WIDEST_PLUGGED_VOXELS = 5.0
-_PLUG_BULGE_VOXELS = (0.3, 1.8)
+_PLUG_BULGE_VOXELS = (0.2, 1.4)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def with_random_lesion(block: Labelled, rng: np.random.Generator) -> Labelled:
         with_emphysema: 0.07,
         with_cyst: 0.03,
         with_stenosis: 0.06,
-        with_mucus_plug: 0.2,
+        with_mucus_plug: 0.15,
         with_streaks: 0.02,
     }
     kind = rng.choice(len(chances) + 1, p=(*chances.values(), 1 - sum(chances.values())))

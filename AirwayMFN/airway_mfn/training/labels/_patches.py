@@ -30,8 +30,8 @@ from airway_mfn.training.labels._lookalikes import with_random_lookalike
 
 _CENTERLINE_WEIGHT = 12.0
 # More weight in a box about a centerline that was drawn shut, so that no way round it is found.
-_CLOSED_WEIGHT = 8.0
-_AROUND_CLOSED_VOXELS = 11
+_CLOSED_WEIGHT = 3.0
+_AROUND_CLOSED_VOXELS = 9
 # Patches centred on: centerlines, twigs beyond them, lumen (so mostly large airways), any air, air
 # inside tissue, and an earlier model's mistakes.
 _CENTRE_SHARES = (0.27, 0.44, 0.1, 0.09, 0.05, 0.05)
@@ -163,8 +163,8 @@ def _random_patch(source: PatchSource, size: int, rng: np.random.Generator) -> t
     # Interpolation dims the thinnest branches, so their centerline restores them.
     target = torch.maximum(2 * lumen - 0.5, 3 * centerline).clamp(0, 1)
     below_top = _fill_cube(corners_mm[:, 2:], size)[..., 0] <= source.top_mm
-    weight = (1 + _CENTERLINE_WEIGHT * centerline) * (1 - unsure)
-    weight = (weight + _CLOSED_WEIGHT * near_closed) * below_top
+    weight = 1 + _CENTERLINE_WEIGHT * centerline + _CLOSED_WEIGHT * near_closed
+    weight *= (1 - unsure) * below_top
     return torch.from_numpy(hu), target, weight, may_not_show
 
 
