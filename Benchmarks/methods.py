@@ -17,6 +17,7 @@ from airway_mfn._progress import silent
 from airway_mfn._settings import DEFAULTS, MFN_STEPS
 from airway_mfn.extraction._model import Model
 from airway_mfn.extraction.graph._assemble import has_any_edge, prize_collecting_tree
+from airway_mfn.extraction.graph._caution import CLEAR_CAUTION
 from airway_mfn.extraction.graph._evidence import Evidence
 from airway_mfn.extraction.graph._offers import Hanging, hung
 from airway_mfn.extraction.graph._refine import refine_graph
@@ -128,7 +129,7 @@ def lines_of(spanned: dict[str, Hanging]) -> Iterator[tuple[str, list[Centerline
 
 
 def tree_of(hanging: Hanging) -> Tree:
-    table = believed_outline(hanging, DEFAULTS)[0]
+    table = believed_outline(hanging, CLEAR_CAUTION, DEFAULTS)[0]
     return table.tree(kept_points(table, DEFAULTS.sensitivity))
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from airway_mfn._settings import DEFAULTS
 from airway_mfn.cli._output import ProgressLines
 from airway_mfn.extraction._pipeline import Pipeline
+from airway_mfn.extraction.graph._offers import Hanging
 from airway_mfn.extraction.lumen._outline import believed_outline
+from airway_mfn.geometry._volume import Array
 from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.io.reading._folders import volumes_in
 from airway_mfn.io.reading._values import read_ct
@@ -16,8 +18,16 @@ from airway_mfn.training._checkpoint import Checkpoint
 from airway_mfn.training.joining._copies import copies_of
 from airway_mfn.training.joining._drawn import drawn_examples
 from airway_mfn.training.joining._fit import fit_joins, write_networks
-from airway_mfn.training.joining._labels import examples_of
+from airway_mfn.training.joining._labels import Examples, examples_of, open_gaps
 from airway_mfn.tree._beliefs import kept_points
+
+
+def examples_in(scan: Pipeline, clear: Hanging | None, plugs_mm: Array) -> list[Examples]:
+    hu, probability = scan.hu(DEFAULTS).sample, scan.probability(DEFAULTS).sample
+    return [
+        examples_of(scan.spanned(DEFAULTS), hu, clear, plugs_mm),
+        open_gaps(scan.outline(DEFAULTS)[0], hu, probability, plugs_mm),
+    ]
 
 
 def main() -> None:
@@ -33,12 +43,11 @@ def main() -> None:
         progress("Making examples", number / len(paths))
         scan = Pipeline(read_ct(path).image, read_model(SHIPPED_MODEL))
         clear = scan.spanned(DEFAULTS)
-        patients.append([examples_of(clear, scan.hu(DEFAULTS).sample, None, np.zeros((0, 3)))])
-        table = believed_outline(clear, DEFAULTS)[0]
+        patients.append(examples_in(scan, None, np.zeros((0, 3))))
+        table = believed_outline(clear, scan.model.caution, DEFAULTS)[0]
         tree = table.tree(kept_points(table, DEFAULTS.sensitivity))
         for copy in copies_of(scan, tree, number, checkpoint) if path in thin else ():
-            hanging, hu = copy.pipeline.spanned(DEFAULTS), copy.pipeline.hu(DEFAULTS)
-            patients[-1].append(examples_of(hanging, hu.sample, clear, copy.plugs_mm))
+            patients[-1] += examples_in(copy.pipeline, clear, copy.plugs_mm)
         if path in thin:
             rng = np.random.default_rng(number)
             patients[-1].append(drawn_examples(scan.hu(DEFAULTS), tree, rng))

@@ -12,11 +12,15 @@ import airway_mfn
 from airway_mfn._progress import silent
 from airway_mfn.extraction.graph._assemble import span_graph
 from airway_mfn.extraction.graph._belief import BELIEF_CUES, belief_cues, node_beliefs
+from airway_mfn.extraction.graph._caution import caution_for
 from airway_mfn.geometry._polylines import unit
 from airway_mfn.inference._belief_propagation import nested_beliefs
+from airway_mfn.simulation._degrade import averaged_to_slices
 from airway_mfn.training.fits._belief import Forest, fit_belief
 from airway_mfn.training.fits._mfn import LabelledGraph
+from airway_mfn.tree._beliefs import LEAST_BELIEF, belief_threshold, kept_points
 from airway_mfn.tree._branches import children_of
+from airway_mfn.tree._candidates import Quality
 from shapes import (
     as_stored,
     assert_keeps_the_contract,
@@ -95,22 +99,41 @@ def test_the_noise_level_follows_the_thin_airways_that_reach_the_trachea():
     assert noise_level(0.6, 1.0) > noise_level(0.95, 1.0) + 0.5
 
 
-def test_a_twig_that_is_false_every_other_time_is_doubted_more_in_a_poor_scan():
-    def learned_weight(twig_probability):
-        shapes = [((0, 0, 20), (0, 0, 0), 3.0), ((0, 0, 0), (0, 0, -25), 1.0, twig_probability)]
-        evidence, tree, edges = spanned(
-            evidence_of(tubes(shapes, (-9, -9, -30), (9, 9, 26)), (0, 0, 15))
-        )
-        twig = evidence.graph.nodes.position_mm[:, 2] < -5
-        every = np.ones_like(twig)
-        graphs = [(LabelledGraph(evidence, a, every, edges, edges), edges) for a in (every, ~twig)]
-        judge = fit_belief(graphs, steps=150, seed=0, progress=silent)
-        odds_against = 1 / node_beliefs(evidence, tree, edges, judge)[twig] - 1
-        steps = evidence.graph.lengths_mm[tree.edge[twig]].clip(2, 12) / 2
-        return odds_against.mean() / steps.mean()
+@pytest.mark.parametrize(("true", "false"), [(1, 1), (1, 3), (120, 30)])
+def test_a_twig_is_believed_as_often_as_it_was_true(true, false):
+    shapes = [((0, 0, 20), (0, 0, 0), 3.0), ((0, 0, 0), (0, 0, -25), 1.0, 0.55)]
+    evidence, tree, edges = spanned(
+        evidence_of(tubes(shapes, (-9, -9, -30), (9, 9, 26)), (0, 0, 15))
+    )
+    twig = evidence.graph.nodes.position_mm[:, 2] < -5
+    every = np.ones_like(twig)
+    labels = [every] * true + [~twig] * false
+    graphs = [(LabelledGraph(evidence, own, every, edges, edges), edges) for own in labels]
+    judge = fit_belief(graphs, steps=150, seed=0, progress=silent)
+    beliefs = node_beliefs(evidence, tree, edges, judge)[twig]
+    assert beliefs == pytest.approx(true / (true + false), abs=0.05)
 
-    assert learned_weight(1.0) == pytest.approx(1.5, rel=0.15)
-    assert learned_weight(0.55) == pytest.approx(4.5, rel=0.15)
+
+@pytest.mark.parametrize(
+    ("quality", "needed"),
+    [
+        (Quality(noise_hu=150, slice_mm=1.25, streaks=0.06), 0.45),
+        (Quality(slice_mm=2.5), 0.54),
+        (Quality(slice_mm=5.0), 0.88),
+        (Quality(slice_mm=1.0, streaks=0.2), 0.88),
+    ],
+)
+def test_thick_slices_and_motion_need_more_belief(quality, needed):
+    assert belief_threshold(0.5, caution_for(quality)) == pytest.approx(needed, abs=0.005)
+    assert belief_threshold(1.0, caution_for(quality)) == LEAST_BELIEF
+
+
+def test_a_thick_scans_caution_is_stored_and_outlasts_a_correction(small_chest, tmp_path):
+    result = airway_mfn.extract(averaged_to_slices(small_chest.scan, 4.0))
+    result.not_airway(result.tree.branches[-1].points[-1]).save(tmp_path)
+    table = airway_mfn.load(tmp_path)._outcome.table
+    assert table.caution == caution_for(Quality(slice_mm=4.0))
+    assert table.belief[kept_points(table, 0.5)].min() >= belief_threshold(0.5, table.caution)
 
 
 def test_every_sensitivity_gives_a_valid_tree_and_more_of_it_gives_more(small_chest, small_result):

@@ -26,7 +26,7 @@ from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.simulation._chest import simulate_chest
 from airway_mfn.simulation._motion import with_motion
 from airway_mfn.simulation._small_plugs import with_filled_bronchi
-from airway_mfn.tree._branches import Branch
+from airway_mfn.tree._branches import Branch, lineage
 from airway_mfn.tree._points import table_of
 from shapes import evidence_of, mask_image, middle, named, tubes
 
@@ -101,16 +101,19 @@ def test_a_plug_is_solid_as_wide_as_its_lumen_and_in_line(what, skirted_mm, is_o
 
 
 @pytest.mark.parametrize(("what", "is_straight"), [("plug", True), ("nothing", False)])
-def test_the_centerline_goes_straight_through_a_plug_and_not_along_its_rim(what, is_straight):
-    rim = [(0, 0, 31), (-2.5, 0, 27), (-2.5, 0, 23), (0, 0, 19)]
+@pytest.mark.parametrize(("x", "seen"), [(-2.5, 0.06), (-3.5, 0.5)], ids=["trace", "nodes"])
+def test_the_centerline_goes_through_a_plug_and_not_along_its_rim(what, is_straight, x, seen):
+    rim = [(0, 0, 31), (x, 0, 27), (x, 0, 23), (0, 0, 19)]
     shapes = [((0, 0, 60), (0, 0, 32), 2.0), ((0, 0, 18), (0, 0, -10), 2.0)]
-    shapes += [(a, b, 0.9, 0.06) for a, b in pairwise(rim)]
+    shapes += [(a, b, 0.9, seen) for a, b in pairwise(rim)]
     evidence = evidence_of(tubes(shapes, (-9, -9, -16), (9, 9, 66)), (0, 0, 58))
     edges, sure = np.exp(-evidence.graph.lengths_mm), np.ones(len(evidence.node_cues))
     hanging = Hanging(evidence, span_graph(evidence, edges), edges, sure, 0 * edges)
     after = rejoined(hanging, bronchus_with(what), read_model(SHIPPED_MODEL).judge)
-    table, _ = believed_outline(replace(after, belief=sure), DEFAULTS)
-    across = table.position_mm[np.abs(table.position_mm[:, 2] - 25) < 3]
+    tree = believed_outline(replace(after, belief=sure), 0.0, DEFAULTS)[0].whole
+    last = min(tree.branches, key=lambda branch: branch.points[-1, 2])
+    way = np.concatenate([branch.points for branch in lineage(tree, last.id)])
+    across = way[np.abs(way[:, 2] - 25) < 3]
     assert (np.abs(across[:, 0]).max() < 1) == is_straight
 
 

@@ -53,7 +53,7 @@ def test_the_centerline_takes_the_path_whichever_end_its_edge_starts_from(wider)
     # As a trained network does, this prefers the shortest edge across the gap.
     edges = np.exp(-evidence.graph.lengths_mm)
     tree, sure = span_graph(evidence, edges), np.ones(len(evidence.node_cues))
-    table, _ = believed_outline(Hanging(evidence, tree, edges, sure, 0 * edges), DEFAULTS)
+    table, _ = believed_outline(Hanging(evidence, tree, edges, sure, 0 * edges), 0.0, DEFAULTS)
     (branch,) = table.whole.branches
     across = branch.points[np.abs(branch.points[:, 2]) < 7]
     assert len(across) > 15

@@ -17,6 +17,7 @@ from airway_mfn._settings import DEFAULTS
 from airway_mfn.cli._main import main
 from airway_mfn.extraction._pipeline import Pipeline
 from airway_mfn.extraction.graph._belief import BELIEF_CUES
+from airway_mfn.extraction.graph._patterns import PATTERN_CUES
 from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.io._archive import read_archive, write_archive
 from airway_mfn.io._model_file import read_model, write_model
@@ -38,7 +39,8 @@ def test_a_released_model_gives_its_own_beliefs_whatever_the_cues_that_it_never_
     with np.load(FIXTURES / name) as stored:
         old = Perceptron(stored["belief.hidden"], stored["belief.output"])
     cues = np.random.default_rng(0).normal(size=(20, len(BELIEF_CUES)))
-    dead_end, plain, unwalled = cues.T[-3:] = cues.T[-3:] > 0
+    patterns = [*map(BELIEF_CUES.index, PATTERN_CUES)]
+    dead_end, plain, unwalled = cues.T[patterns] = cues.T[patterns] > 0
     # The releases that wrote these added so much, and trained with it.
     added = np.column_stack([-6 * dead_end, 2 * plain - 4 * unwalled])
     new = read_model(FIXTURES / name).belief(cues)

@@ -9,6 +9,7 @@ from airway_mfn.extraction.chest._chest import Chest
 from airway_mfn.extraction.classifier._classify import classify_voxels
 from airway_mfn.extraction.classifier._device import checked_device, naming_faults_of
 from airway_mfn.extraction.classifier._network import VoxelClassifier
+from airway_mfn.extraction.graph._caution import CLEAR_CAUTION
 from airway_mfn.extraction.graph._evidence import Evidence
 from airway_mfn.extraction.graph._refine import refine_graph
 from airway_mfn.extraction.lumen._wall import WallModel
@@ -23,7 +24,8 @@ class Model:
     """`thresholds` has each method's one tuned value; `provenance` tells how it was trained.
 
     The three optional parts are missing only while the model is being trained. Unless it
-    `follows_paths`, its graph stages learned on straight edges, and are given those.
+    `follows_paths`, its graph stages learned on straight edges, and are given those. Unless it
+    `is_calibrated`, its beliefs are cautious of themselves, and need no higher threshold.
     """
 
     classifier: VoxelClassifier
@@ -34,6 +36,12 @@ class Model:
     belief: Perceptron | None = None
     wall: WallModel | None = None
     follows_paths: bool = True
+    is_calibrated: bool = True
+
+    @property
+    def caution(self) -> float:
+        """For a clear scan."""
+        return CLEAR_CAUTION if self.is_calibrated else 0.0
 
     @property
     def judge(self) -> Perceptron:

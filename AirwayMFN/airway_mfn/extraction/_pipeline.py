@@ -19,6 +19,7 @@ from airway_mfn.extraction._stages import stage
 from airway_mfn.extraction.chest._chest import Chest, locate_chest, on_working_grid
 from airway_mfn.extraction.chest._roi import chest_within, within
 from airway_mfn.extraction.chest._trachea import choose_trachea
+from airway_mfn.extraction.graph._caution import caution_for
 from airway_mfn.extraction.graph._evidence import Evidence, gather_evidence
 from airway_mfn.extraction.graph._offers import Hanging, hung
 from airway_mfn.extraction.graph._rejoining import rejoined
@@ -130,7 +131,7 @@ class Pipeline:
     @stage("method", "belief_propagation", "sensitivity", "lumen", after=[joined])
     def outline(self, settings: Settings) -> tuple[PointTable, SparseVolume]:
         if settings.method is Method.MFN and settings.belief_propagation:
-            table, rough = believed_outline(self.joined(settings), settings)
+            table, rough = believed_outline(self.joined(settings), self.model.caution, settings)
         else:
             edges, tuned = self.edge_probability(settings), self.model.thresholds[settings.method]
             table, rough = outline_of(self.evidence(settings), edges, tuned, settings)
@@ -155,6 +156,8 @@ class Pipeline:
             partial(faint_voxels, probability, rough, table),
             partial(backdrop_of, hu, table.position_mm),
         )
+        if table.is_prunable and self.model.is_calibrated:
+            table = replace(table, caution=caution_for(quality))
         table = settled_in(with_filled_ends(table, hu.sample), scan)
         read = partial(
             read_band, scan=scan, calibration=chest.calibration, hu=hu, probability=probability

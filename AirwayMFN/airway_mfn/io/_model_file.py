@@ -53,6 +53,7 @@ def write_model(path: Path, model: Model) -> None:
         "normalisation": {"windows_hu": model.classifier.windows_hu},
         "features": MODEL_CUES,
         "follows_paths": model.follows_paths,
+        "is_calibrated": model.is_calibrated,
         "thresholds": model.thresholds,
         "crf_widths": asdict(model.wall.widths),
         "provenance": model.provenance,
@@ -96,8 +97,9 @@ def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     wall = _take_wall(arrays, KernelWidths(**header["crf_widths"]))
     if arrays:
         raise ValueError
-    provenance, follows_paths = dict(header["provenance"]), bool(header["follows_paths"])
-    return Model(classifier, mfn, thresholds, provenance, extended, belief, wall, follows_paths)
+    flags = {name: bool(header[name]) for name in ("follows_paths", "is_calibrated")}
+    provenance = dict(header["provenance"])
+    return Model(classifier, mfn, thresholds, provenance, extended, belief, wall, **flags)
 
 
 def _take_weights(arrays: dict[str, Array], prefix: str, shapes: Shapes) -> dict[str, Array]:

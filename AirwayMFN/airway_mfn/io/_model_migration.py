@@ -14,7 +14,7 @@ from airway_mfn.extraction.lumen._wall import BAND_CUES
 from airway_mfn.geometry._volume import Array
 
 MODEL_CUES = {"node": NODE_CUES, "edge": EDGE_CUES, "belief": BELIEF_CUES, "band": BAND_CUES}
-_UNKNOWN_TO_6 = (*PATH_CUES, *PATTERN_CUES)
+_UNKNOWN_TO_6 = (*PATH_CUES, *PATTERN_CUES, "dimness")
 _UNKNOWN_TO_3 = (*NODE_CONTEXT, *EDGE_CONTEXT, *_UNKNOWN_TO_6)
 # What format 3 took for granted.
 _UNSTATED_IN_3 = {
@@ -33,7 +33,7 @@ def migrated(
     if version == 3:
         header, arrays = _UNSTATED_IN_3 | header, arrays | _without_angles(arrays)
     arrays = arrays | _widened(arrays, _UNKNOWN_TO_3 if version == 3 else _UNKNOWN_TO_6)
-    header = header | {"features": MODEL_CUES, "follows_paths": False}
+    header = header | {"features": MODEL_CUES, "follows_paths": False, "is_calibrated": False}
     return header, arrays | _with_a_unit_for_each_pattern(arrays)
 
 

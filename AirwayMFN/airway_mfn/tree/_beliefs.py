@@ -1,5 +1,6 @@
 """Which points are kept: by a threshold on belief, and by what the user has said of some."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,13 +21,17 @@ DORMANT = 1e-20
 AWAKE = 1e-10
 
 
-def belief_threshold(sensitivity: float) -> float:
-    """Below one half by default, since training weighs a false node above a true one."""
-    return float(np.clip((1 - sensitivity) ** 1.5, LEAST_BELIEF, SURE_BELIEF))
+def belief_threshold(sensitivity: float, caution: float = 0.0) -> float:
+    return float(np.clip(raised((1 - sensitivity) ** 1.5, caution), LEAST_BELIEF, SURE_BELIEF))
+
+
+def raised(belief: float, log_odds: float) -> float:
+    return belief / (belief + (1 - belief) * math.exp(-log_odds))
 
 
 def kept_points(table: PointTable, sensitivity: float) -> Array:
-    keep = table.belief >= (belief_threshold(sensitivity) if table.is_prunable else AWAKE)
+    least = belief_threshold(sensitivity, table.caution) if table.is_prunable else AWAKE
+    keep = table.belief >= least
     # A point at a fork is no branch by itself.
     return keep & (has_kept_child(table, keep) | (table.link == Link.ALONG))
 

@@ -12,13 +12,13 @@ import SimpleITK as sitk
 from airway_mfn.geometry._blocks import Blocks
 from airway_mfn.geometry._polylines import arc_lengths
 from airway_mfn.geometry._volume import Array, image_on, patient_points, ravel, unravel
-from airway_mfn.tree._beliefs import SURE_BELIEF
+from airway_mfn.tree._beliefs import SURE_BELIEF, raised
 from airway_mfn.tree._lumen import Lumen, centerline_voxels
 from airway_mfn.tree._points import PointTable
 
 _NEIGHBOURS = np.delete(np.array(list(np.ndindex(3, 3, 3))) - 1, 13, axis=0)
 # A doubted point can be wide, and must not carve into a lumen that is surer than it.
-_LEVELS = (SURE_BELIEF, 0.7, 0.35)
+_LEVELS = (0.7, 0.35)
 # Sections are not round.
 _SLACK_RADII = 0.25
 _STEP_MM = 0.5
@@ -50,7 +50,8 @@ def owned_lumen(
     growth = _Growth(table, unravel(flat, shape), frame, shape, point_side, voxel_side)
     seeds = shared[_stands_clear(table)[shared[:, 1]]]
     belief = table.belief if table.is_prunable else np.ones(len(table))
-    for above, level in itertools.pairwise((np.inf, *_LEVELS, 0)):
+    levels = (raised(level, table.caution) for level in _LEVELS)
+    for above, level in itertools.pairwise((np.inf, SURE_BELIEF, *levels, 0)):
         growth.seed(*seeds[(belief[seeds[:, 1]] >= level) & (belief[seeds[:, 1]] < above)].T)
         growth.spread(_SLACK_RADII if level else np.inf)
     # What only the points inside a parent can reach.

@@ -36,6 +36,7 @@ class PointTable:
 
     If `is_prunable`, beliefs are calibrated and never rise away from the root. Otherwise each
     point has its branch's mean probability, and stays whatever the threshold.
+    `caution` raises every threshold on belief, in log odds.
     Of the points that are not seen open, `is_plug` marks those in a filled bronchus.
     """
 
@@ -49,6 +50,7 @@ class PointTable:
     is_plug: Array
     sections: Array
     is_prunable: bool
+    caution: float = 0.0
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -97,11 +99,11 @@ class PointTable:
         columns = {
             name: np.concatenate([own, vars(more)[name]]) for name, own in self.columns.items()
         }
-        return PointTable(**columns, is_prunable=self.is_prunable)
+        return PointTable(**columns, is_prunable=self.is_prunable, caution=self.caution)
 
     @property
     def columns(self) -> dict[str, Array]:
-        return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
+        return {each.name: getattr(self, each.name) for each in fields(self)[:-2]}
 
     def _tree_of(
         self, rows: Array, keys: Array, starts: Array, below: dict[int, list[int]]

@@ -1,6 +1,7 @@
 """Hang a subtree from another parent, once the user has rejected the link that carried it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def with_copied_subtree(
         within[point] = within[table.parent[point]]
     rows = np.flatnonzero(within)
     copy_of = np.where(within, len(table) + np.cumsum(within) - 1, -1)
-    columns = {name: column[rows] for name, column in table.columns.items()}
+    columns: dict[str, Any] = {name: column[rows] for name, column in table.columns.items()}
     columns["parent"] = np.append(onto, copy_of[table.parent[rows[1:]]])
     columns["link"][0], columns["source"][:] = Link.ALONG, Source.GRAFTED
     columns["belief"] = DORMANT * np.minimum(beliefs[rows] / beliefs[start], 1)

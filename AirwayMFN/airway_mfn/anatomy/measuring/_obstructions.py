@@ -1,6 +1,7 @@
 """Mark where the tree crosses something other than a lumen, and which of those spans are plugs."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -23,29 +24,54 @@ _LUMEN_HU = -700.0
 _BESIDE = 8
 # A stray twig that is joined across a vessel is shorter.
 _LEAST_BEYOND_MM = 12.0
-# A plug is judged between the points at each of these distances from it, and along so many more.
-_CLEAR_POINTS = (1, 2, 4)
+# A plug is judged between points at any two of these distances from it, and along so many more.
+_CLEAR_POINTS = (1, 2, 4, 6)
 _COURSE_POINTS = 6
+# The likeliest few of those pairs count, since the centerline swerves where it meets a plug.
+_BEST_PAIRS = 4
 # What is likelier a plug than not is not seen open. To be scored as one it must be likelier still.
 _PLUG_LOG_ODDS = 1.0
-# A narrower twig vanishes beside its artery just as a plugged one does, on real scans more often
-# than among the drawn plugs that the network learned from.
-_PLAIN_RADIUS_MM = 1.0
-_UNRESOLVED_LOG_ODDS = 2.0
-# One this narrow is no more than the dark rim beside a cord, and is doubted twice over.
-_RIM_RADIUS_MM = 0.7
+# A narrow twig vanishes beside its artery just as a plugged one does, on real scans more often than
+# among the drawn plugs that the network learned from. The doubt fades between these radii.
+_TWIG_RADII_MM = (0.8, 1.3)
+_TWIG_LOG_ODDS = 4.0
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """`points` has each way through a gap, and `bridges` have a row for each, by pair of ends.
+
+    `radius_mm` is of the lumen that leads to it.
+    """
+
+    points: list[list[int]]
+    bridges: list[Bridges]
+    radius_mm: Array
+
+    def log_odds(self, hu: Sampler) -> Array:
+        """That each is a plug."""
+        if not self.points:
+            return np.zeros(0)
+        odds = np.sort([plug_log_odds(own, hu) for own in self.bridges], axis=0)[-_BEST_PAIRS:]
+        doubt = np.interp(self.radius_mm, _TWIG_RADII_MM, (_TWIG_LOG_ODDS, 0))
+        return np.asarray(odds.mean(axis=0) - doubt)
 
 
 def with_obstructions(table: PointTable, hu: Sampler, probability: Sampler) -> PointTable:
     """A span is where the classifier sees nothing, around a plug or a stretch of tissue."""
-    density = _densities(table, hu)
-    in_gap = (density > _CLOSED_HU) | (probability(table.position_mm) < _UNSEEN)
-    beyond_mm = table.rooted.subtree_sums(POINT_SPACING_MM * table.belief * ~in_gap)
-    plug_odds = np.full(len(table), -np.inf)
-    for gap, odds in judged_gaps(table, in_gap, beyond_mm, hu):
+    density, in_gap, beyond_mm = unseen_in(table, hu, probability)
+    gaps, plug_odds = gaps_in(table, in_gap, beyond_mm), np.full(len(table), -np.inf)
+    for gap, odds in zip(gaps.points, gaps.log_odds(hu), strict=True):
         plug_odds[gap] = np.maximum(plug_odds[gap], odds)
     is_open = ~((plug_odds > 0) | _crosses_tissue(table, density, in_gap, beyond_mm))
     return replace(table, is_open=is_open, is_plug=plug_odds > _PLUG_LOG_ODDS)
+
+
+def unseen_in(table: PointTable, hu: Sampler, probability: Sampler) -> tuple[Array, Array, Array]:
+    """For each point: its density, whether it is in a gap, and the open length behind it."""
+    density = _densities(table, hu)
+    in_gap = (density > _CLOSED_HU) | (probability(table.position_mm) < _UNSEEN)
+    return density, in_gap, table.rooted.subtree_sums(POINT_SPACING_MM * table.belief * ~in_gap)
 
 
 def _densities(table: PointTable, hu: Sampler) -> Array:
@@ -59,10 +85,7 @@ def _densities(table: PointTable, hu: Sampler) -> Array:
     return density
 
 
-def judged_gaps(
-    table: PointTable, in_gap: Array, beyond_mm: Array, hu: Sampler
-) -> list[tuple[list[int], float]]:
-    """The points of each way through a gap, and the log odds that it is a plug."""
+def gaps_in(table: PointTable, in_gap: Array, beyond_mm: Array) -> Gaps:
     parent, onward = table.parent.clip(0), np.arange(len(table))
     for row in np.argsort(beyond_mm[1:], kind="stable").tolist():
         onward[parent[row + 1]] = row + 1
@@ -74,15 +97,14 @@ def judged_gaps(
         while gap[-1] and in_gap[parent[gap[-1]]]:
             gap.append(int(parent[gap[-1]]))
     if not gaps:
-        return []
+        return Gaps([], [], np.zeros(0))
     up, down = [parent[[gap[-1] for gap in gaps]]], [exits]
     for _ in range(max(_CLEAR_POINTS) + _COURSE_POINTS):
         up.append(parent[up[-1]])
         down.append(onward[down[-1]])
-    odds = [plug_log_odds(_bridges(table, up[n:], down[n:], beyond_mm), hu) for n in _CLEAR_POINTS]
-    narrowest_mm = np.minimum(*(np.median(table.radius_mm[own], axis=0) for own in (up, down)))
-    doubt = _UNRESOLVED_LOG_ODDS * np.digitize(narrowest_mm, (_PLAIN_RADIUS_MM, _RIM_RADIUS_MM))
-    return list(zip(gaps, (np.sort(odds, axis=0)[-2:].mean(axis=0) - doubt).tolist(), strict=True))
+    pairs = product(_CLEAR_POINTS, repeat=2)
+    bridges = [_bridges(table, up[before:], down[after:], beyond_mm) for before, after in pairs]
+    return Gaps(gaps, bridges, np.median(table.radius_mm[up], axis=0))
 
 
 def _bridges(table: PointTable, up: list[Array], down: list[Array], beyond_mm: Array) -> Bridges:

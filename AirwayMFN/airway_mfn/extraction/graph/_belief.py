@@ -21,6 +21,7 @@ BELIEF_CUES = (
     *("edge log odds", "any edge's log odds", "widening", "widening since the narrowest"),
     *("straightness", "gaps on the way", "parent's log odds", "lung beyond", "minus noise level"),
     *PATTERN_CUES,
+    "dimness",
 )
 
 # The radius below which noise and thick slices dim an airway.
@@ -34,7 +35,7 @@ def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -
     step = position - position[parent]
     course = position[parent] - position[parent[parent[parent]]]
     lengths = np.linalg.norm(step, axis=1) * np.linalg.norm(course, axis=1)
-    lung_nodes = lung_nodes_beyond(evidence, tree)
+    lung_nodes, noise = lung_nodes_beyond(evidence, tree), noise_level(evidence)
     cues = [
         evidence.node_cues,
         evidence.edge_cues[tree.edge],
@@ -47,8 +48,9 @@ def belief_cues(evidence: Evidence, tree: RootedTree, edge_probability: Array) -
         np.minimum(gaps_on_the_way(evidence, tree), 4) / 2,
         evidence.node_cues[parent, 0],
         np.log1p(np.minimum(lung_nodes, 30)) / 2 - 1,
-        np.full(len(radius), -noise_level(evidence)),
+        np.full(len(radius), -noise),
         pattern_cues(evidence, tree, lung_nodes),
+        np.full(len(radius), max(noise, 0)),
     ]
     return np.column_stack(cues)[tree.order].astype(np.float32)
 

@@ -19,6 +19,9 @@ _ROUNDS = 2
 _GOOD_ENOUGH = 1.0
 # Any other link gives way to an offer that is better by this.
 _LEAST_GAIN = 2.0
+# A plug earns its own log odds on top, up to this. A chain of specks in its rim also leads to the
+# right place, but would hide it.
+_MOST_FOR_PLUG = 6.0
 # The most that belief propagation is told for a link that is a plug: enough to undo a dead end.
 _MOST_FOR = 6.0
 # The most that it is told against a link that seems wrong. Faint links come in chains, as along a
@@ -93,12 +96,13 @@ def _moves(hanging: Hanging, judged: _Judged) -> Array:
     """The offers to take, best first. One that an earlier move has outdated waits for a round."""
     offers, parent = judged.offers, hanging.tree.parent.tolist()
     groups = np.split(np.arange(len(offers.top)), offers.firsts[1:])
-    best = np.array([own[judged.right[own].argmax()] for own in groups])
-    gains, taken, turned = judged.right[best] - judged.right[offers.firsts], [], set[int]()
-
-    gains[judged.right[offers.firsts] > _GOOD_ENOUGH] = 0
-
-    for offer in sorted(best[gains > _LEAST_GAIN].tolist(), key=lambda own: -judged.right[own]):
+    earned = judged.plug.clip(0, _MOST_FOR_PLUG)
+    worth = judged.right + earned
+    best = np.array([own[worth[own].argmax()] for own in groups])
+    stays = (judged.right[offers.firsts] > _GOOD_ENOUGH) & (earned[best] <= earned[offers.firsts])
+    best = best[(worth[best] - worth[offers.firsts] > _LEAST_GAIN) & ~stays]
+    taken, turned = [], set[int]()
+    for offer in sorted(best.tolist(), key=lambda own: -worth[own]):
         top, stump, inlet = (int(own[offer]) for own in (offers.top, offers.stump, offers.inlet))
         way = way_to_root(parent, inlet)
         if top in turned or top not in way or top in way_to_root(parent, stump):

@@ -1,6 +1,7 @@
 """Each method's tree and rough lumen, on the working grid."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from airway_mfn.extraction.lumen._drawing import WALL_PROBABILITY, boundary_at, 
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._spheres import draw_spheres
 from airway_mfn.geometry._volume import Array
-from airway_mfn.tree._beliefs import LEAST_BELIEF, with_whole_stubs
+from airway_mfn.tree._beliefs import LEAST_BELIEF, raised, with_whole_stubs
 from airway_mfn.tree._points import PointTable
 from airway_mfn.tree.tracing._branching import split_into_branches
 from airway_mfn.tree.tracing._carina import with_fork_over_ridge
@@ -44,16 +45,18 @@ def thresholded_outline(
     return _prize_collecting_outline(evidence, edge_probability, threshold, settings)
 
 
-def believed_outline(hanging: Hanging, settings: Settings) -> tuple[PointTable, SparseVolume]:
+def believed_outline(
+    hanging: Hanging, caution: float, settings: Settings
+) -> tuple[PointTable, SparseVolume]:
     """All that some sensitivity would keep."""
     evidence, spanning, belief = hanging.evidence, hanging.tree, hanging.belief
     nodes = evidence.graph.nodes
-    doubted = belief < LEAST_BELIEF
+    doubted = belief < raised(LEAST_BELIEF, caution)
     points = NodeTree(
         spanning.without(doubted), nodes.position_mm, nodes.radius_mm, belief, is_prunable=True
     )
     tree, lumen = _drawn(evidence, points, doubted, settings)
-    return with_whole_stubs(tree), lumen
+    return replace(with_whole_stubs(tree), caution=caution), lumen
 
 
 def _prize_collecting_outline(
@@ -102,7 +105,7 @@ def _grown_outline(
 
 def _loosened(tuned: float, settings: Settings) -> float:
     """A method's tuned threshold, loosened as sensitivity rises."""
-    looser = math.exp(_SENSITIVITY_SPAN * (settings.sensitivity - 0.5))
+    looser = _SENSITIVITY_SPAN * (settings.sensitivity - 0.5)
     if settings.method is Method.SMOOTHING:
-        return tuned * math.sqrt(looser)
-    return tuned / (tuned + (1 - tuned) * looser)
+        return tuned * math.exp(looser / 2)
+    return raised(tuned, -looser)

@@ -34,6 +34,7 @@ def pack_candidates(candidates: Candidates) -> bytes:
         **_grid_fields(lumen.frame, lumen.shape),
         "working_spacing_mm": candidates.spacing_mm,
         "is_prunable": table.is_prunable,
+        "caution": table.caution,
         "has_ct": candidates.has_ct,
         "findings": _plain(candidates.findings),
         "quality": vars(candidates.quality),
@@ -81,7 +82,8 @@ def unpack_candidates(
             )
             lumen = owned_lumen(table, unravel(flat, shape), frame, shape, kept)
         else:
-            table = PointTable(**_group(arrays, "points."), is_prunable=header["is_prunable"])
+            rule = {"is_prunable": header["is_prunable"], "caution": float(header["caution"])}
+            table = PointTable(**_group(arrays, "points."), **rule)
             lumen = Lumen(frame, shape, flat, arrays["voxel_owners"], arrays["shared_voxels"])
         if header["format_version"] < 3:
             table = with_every_span_a_plug(table)

@@ -43,6 +43,7 @@ def with_every_span_a_plug(table: PointTable) -> PointTable:
 def in_format_3(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """In place. Each part of the lungs becomes a cell, and each lobe a compartment."""
     arrays["points.is_plug"] = np.zeros(0, bool)
+    header["caution"] = 0.0
     header["findings"] = coded(header["scan_warnings"])
     slice_mm = max(header["spacing"]) * header["has_ct"]
     header["quality"] = {"noise_hu": header.get("noise_hu", 0), "slice_mm": slice_mm}

@@ -14,31 +14,27 @@ from torch.nn import functional
 
 from airway_mfn._progress import Progress
 from airway_mfn.extraction.graph._assemble import span_graph
-from airway_mfn.extraction.graph._belief import (
-    BELIEF_CUES,
-    belief_cues,
-    noise_level,
-    ordered_parents,
-)
+from airway_mfn.extraction.graph._belief import BELIEF_CUES, belief_cues, ordered_parents
 from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._graph import RootedTree
 from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.training.fits._mfn import LabelledGraph
-from airway_mfn.training.fits._trainable import TrainablePerceptron, random_perceptron
+from airway_mfn.training.fits._trainable import TrainablePerceptron, mean_of, random_perceptron
 
 _UNITS = 24
 _RATE = 0.03
 _DECAY = 1e-4
 # Holds each node's likelihood ratio near 1: along a false limb they multiply up to certainty.
 _EVIDENCE_DECAY = 1e-2
-# What the teacher doubts is left out, and is more often false than true, so the false nodes that
-# remain stand in for it. In the poorest copies they weigh more: the classifier remembers where the
-# twigs of its training scans lie, and guesses less well in a new patient.
-_FALSE_WEIGHTS = (1.5, 4.5)
-# The noise levels of those two weights: up to slices of 2.5 mm, and from slices of 5 mm on.
-_NOISE_LEVELS = (0.3, 0.9)
-# A false node also weighs by the length of centerline that it would add, within these bounds.
+# Each learns from its share of the graphs. One alone puts many twigs on the other side of a
+# threshold with each new seed.
+_MOST_MEMBERS = 3
+_LEAST_GRAPHS = 48
+# A node weighs by the length of centerline that it would add, within these bounds.
 _STEP_MM = (2.0, 12.0)
+# Only earlier models heed this cue. Among clear scans it swings with the least blur, and the count
+# of branches with it. "dimness" tells the same of poor scans alone.
+_UNHEEDED = BELIEF_CUES.index("minus noise level")
 
 
 class Forest:
@@ -73,6 +69,18 @@ def fit_belief(
     graphs: Sequence[tuple[LabelledGraph, Array]], *, steps: int, seed: int, progress: Progress
 ) -> Perceptron:
     """Each graph comes with edge probabilities from one of the networks."""
+    rng, members = np.random.default_rng(seed), []
+    count = min(max(len(graphs) // _LEAST_GRAPHS, 1), _MOST_MEMBERS)
+    parts = np.array_split(rng.permutation(len(graphs)), count)
+    for number, part in enumerate(parts):
+        progress("Training belief propagation", number / len(parts))
+        members.append(_member([graphs[n] for n in part], steps, rng))
+    return mean_of(members)
+
+
+def _member(
+    graphs: Sequence[tuple[LabelledGraph, Array]], steps: int, rng: np.random.Generator
+) -> Perceptron:
     parents, rows = [], []
     count = 0
     for labelled, edge_probability in graphs:
@@ -88,12 +96,12 @@ def fit_belief(
     table = torch.from_numpy(np.concatenate(rows)[forest.order])
     cues, (airway, weight) = table[:, :-2], table[:, -2:].unbind(1)
 
-    start = random_perceptron(len(BELIEF_CUES), _UNITS, 2, np.random.default_rng(seed))
+    start = random_perceptron(len(BELIEF_CUES), _UNITS, 2, rng)
     start.output[-1, 0] = 3.0
+    cues[:, _UNHEEDED] = start.hidden[_UNHEEDED] = 0
     judge = TrainablePerceptron(start)
     optimiser = torch.optim.Adam(judge.weights, _RATE)
     for step in range(steps):
-        progress("Training belief propagation", step / steps)
         link, own = judge(cues).unbind(1)
         # The floors bound what a wrong label can cost; the references have many.
         belief = 0.002 + 0.996 * forest.log_beliefs(link, own).exp()
@@ -113,5 +121,4 @@ def fit_belief(
 
 def _weights(labelled: LabelledGraph, tree: RootedTree) -> Array:
     steps = labelled.evidence.graph.lengths_mm[tree.edge].clip(*_STEP_MM) / _STEP_MM[0]
-    weight = np.interp(noise_level(labelled.evidence), _NOISE_LEVELS, _FALSE_WEIGHTS)
-    return np.where(labelled.airway, 1, weight * steps).astype(np.float32) * labelled.counts
+    return (steps * labelled.counts).astype(np.float32)

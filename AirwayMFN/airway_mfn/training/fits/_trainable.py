@@ -1,5 +1,7 @@
 """Weights while torch trains them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -37,3 +39,9 @@ def random_perceptron(
 ) -> Perceptron:
     hidden = rng.standard_normal((inputs + 1, units), np.float32) / np.float32(2 * inputs**0.5)
     return Perceptron(hidden, rng.standard_normal((units + 1, outputs), np.float32) / 10)
+
+
+def mean_of(members: Sequence[Perceptron]) -> Perceptron:
+    """The mean of several perceptrons is one with all their units."""
+    outputs = [own.output[:-1] for own in members] + [sum(own.output[-1:] for own in members)]
+    return Perceptron(np.hstack([own.hidden for own in members]), np.vstack(outputs) / len(members))

@@ -14,7 +14,7 @@ from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.simulation._capsules import tube_shares
 from airway_mfn.training.joining._blocks import copy_around, random_scanner, rescanned
 from airway_mfn.training.joining._copies import PLUGGED_RADII_MM, fill
-from airway_mfn.training.joining._labels import Examples
+from airway_mfn.training.joining._labels import Examples, of_plugs_alone
 from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_mm, lineage
 
 # Blocks from each scan.
@@ -47,8 +47,7 @@ def drawn_examples(hu: Volume, tree: Tree, rng: np.random.Generator) -> Examples
         if bridge := _bridge(way, closed_mm, block, below_mm[branch.id], rng):
             cues.append(own := plug_cues(bridge, block.sample)[1])
             labels += [int(is_plug)] * len(own)
-    none = np.zeros(0, np.intp)
-    return Examples(none, none, none, none, none, np.concatenate(cues), np.array(labels))
+    return of_plugs_alone(np.concatenate(cues), np.array(labels))
 
 
 def _break_off(block: Volume, branch: Branch, rng: np.random.Generator) -> Array:

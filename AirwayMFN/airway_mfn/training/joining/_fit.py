@@ -13,7 +13,7 @@ from airway_mfn.anatomy.measuring._plugs import NO_PLUG
 from airway_mfn.extraction.graph._rejoining import with_plug_cue
 from airway_mfn.geometry._volume import Array
 from airway_mfn.inference._perceptron import Perceptron
-from airway_mfn.training.fits._trainable import TrainablePerceptron, random_perceptron
+from airway_mfn.training.fits._trainable import TrainablePerceptron, mean_of, random_perceptron
 from airway_mfn.training.joining._labels import UNKNOWN, Examples
 
 _FORMAT_VERSION = 1
@@ -21,6 +21,8 @@ _FORMAT_VERSION = 1
 _UNITS = 32
 _MEMBERS = 3
 _STEPS = 1200
+# The plug network has the most examples.
+_PLUG_STEPS = 3000
 _RATE = 0.01
 # For the same reason the weights decay strongly, and the cues get noise.
 _DECAY = 0.1
@@ -47,7 +49,7 @@ def fit_joins(patients: Sequence[Sequence[Examples]]) -> dict[str, Perceptron]:
     loss = partial(_join_loss, *_in_groups(copies, cues))
     return {
         "plug": fit_plugs([own for patient in patients for own in patient]),
-        "join": _fitted(cues[0].shape[1], loss, _MEMBERS),
+        "join": _fitted(cues[0].shape[1], loss, _MEMBERS, _STEPS),
     }
 
 
@@ -62,11 +64,11 @@ def write_networks(path: Path, networks: Mapping[str, Perceptron]) -> None:
 
 def fit_plugs(copies: Sequence[Examples], members: int = _MEMBERS) -> Perceptron:
     kinds = ([own.plug_cues[own.is_plug == label] for own in copies] for label in (1, 0))
-    return fit_two_kinds(*kinds, members=members)
+    return fit_two_kinds(*kinds, members=members, steps=_PLUG_STEPS)
 
 
 def fit_two_kinds(
-    plugs: Sequence[Array], others: Sequence[Array], *, members: int = _MEMBERS
+    plugs: Sequence[Array], others: Sequence[Array], *, members: int = _MEMBERS, steps: int = _STEPS
 ) -> Perceptron:
     """The log odds of a plug, from blocks of rows of cues."""
     kinds = [torch.from_numpy(np.concatenate(own)) for own in (plugs, others)]
@@ -82,7 +84,7 @@ def fit_two_kinds(
         odds = network(torch.cat(rows)) + drawn_odds
         return functional.binary_cross_entropy_with_logits(odds, labels)
 
-    return _fitted(kinds[0].shape[1], loss, members)
+    return _fitted(kinds[0].shape[1], loss, members, steps)
 
 
 def _in_groups(copies: Sequence[Examples], cues: Sequence[Array]) -> tuple[Tensor, Tensor, Array]:
@@ -119,14 +121,12 @@ def _join_loss(
     return alone + ((every - right) * (labels == 1).any(1)).mean()
 
 
-def _fitted(inputs: int, loss: _Loss, members: int) -> Perceptron:
-    """The mean of several perceptrons is one with all their units."""
-    fitted = [_member(inputs, loss, np.random.default_rng(seed)) for seed in range(members)]
-    outputs = [own.output[:-1] for own in fitted] + [sum(own.output[-1:] for own in fitted)]
-    return Perceptron(np.hstack([own.hidden for own in fitted]), np.vstack(outputs) / members)
+def _fitted(inputs: int, loss: _Loss, members: int, steps: int) -> Perceptron:
+    seeds = map(np.random.default_rng, range(members))
+    return mean_of([_member(inputs, loss, steps, rng) for rng in seeds])
 
 
-def _member(inputs: int, loss: _Loss, rng: np.random.Generator) -> Perceptron:
+def _member(inputs: int, loss: _Loss, steps: int, rng: np.random.Generator) -> Perceptron:
     network = TrainablePerceptron(random_perceptron(inputs, _UNITS, 1, rng))
     optimiser = torch.optim.AdamW(network.weights, _RATE, weight_decay=_DECAY)
     generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
@@ -134,9 +134,9 @@ def _member(inputs: int, loss: _Loss, rng: np.random.Generator) -> Perceptron:
     def odds_of(cues: Tensor) -> Tensor:
         return network(cues + _CUE_NOISE * torch.randn(cues.shape, generator=generator))[..., 0]
 
-    for step in range(_STEPS):
+    for step in range(steps):
         optimiser.zero_grad()
         torch.autograd.backward(loss(odds_of, rng))
-        optimiser.param_groups[0]["lr"] = _RATE * (1 - step / _STEPS)
+        optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
         optimiser.step()
     return network.frozen()

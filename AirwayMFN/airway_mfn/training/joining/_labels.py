@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from airway_mfn.anatomy.measuring._plugs import plug_cues
+from airway_mfn.anatomy.measuring._obstructions import gaps_in, unseen_in
+from airway_mfn.anatomy.measuring._plugs import Bridges, plug_cues
 from airway_mfn.extraction.graph._offer_cues import bridges_of, offer_cues
 from airway_mfn.extraction.graph._offers import Hanging, Offers, offers_in
 from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.inference._graph import RootedTree
+from airway_mfn.tree._points import PointTable
 
 UNKNOWN = -1
 # A copy's node is the clear tree's within this and half a radius.
@@ -21,6 +23,10 @@ _RIGHT_MM = 5.0
 _WRONG_MM = 11.0
 # A right offer that is so much longer than another would leave part of the airway as a spur.
 _OVERLAP_MM = 4.0
+# A bridge that stays this far from the axes of the drawn plugs goes through none.
+_CLEAR_MM = 5.0
+# A gap that is believed less is in no result.
+_LEAST_GAP_BELIEF = 0.3
 
 
 @dataclass(frozen=True)
@@ -44,17 +50,32 @@ def examples_of(copy: Hanging, hu: Sampler, clear: Hanging | None, plugs_mm: Arr
     length = np.linalg.norm(np.diff(bridges.ends_mm, axis=1)[:, 0], axis=1)
     shortest = np.minimum.reduceat(np.where(is_right == 1, length, np.inf), offers.firsts)
     is_long = (is_right == 1) & (length > shortest[group] + _OVERLAP_MM)
-    along = np.linspace(bridges.ends_mm[:, 0], bridges.ends_mm[:, 1], 16, axis=1)
-    away = KDTree(plugs_mm).query(along)[0].min(axis=1)
-    is_plug = np.select(
-        [(is_right == 1) & ~is_long & (away < _ASTRAY_MM / 2), (is_right == 0) | (away > 5)],
-        [1, 0],
-        UNKNOWN,
-    )
+    away = _away_mm(bridges, KDTree(plugs_mm))
+    is_through = (is_right == 1) & ~is_long & (away < _ASTRAY_MM / 2)
+    is_plug = np.select([is_through, (is_right == 0) | (away > _CLEAR_MM)], [1, 0], UNKNOWN)
     is_solid, of_plugs = plug_cues(bridges, hu)
     cues = offer_cues(copy, offers, bridges, hu)
     stake_mm, is_right = bridges.beyond_mm[:, 1], is_right * ~is_long
     return Examples(group, stake_mm, cues, is_right, is_solid, of_plugs, is_plug[is_solid])
+
+
+def open_gaps(table: PointTable, hu: Sampler, probability: Sampler, plugs_mm: Array) -> Examples:
+    """The finished tree's gaps that hold no drawn plug. These are the ones that pass for plugs."""
+    gaps, plugs = gaps_in(table, *unseen_in(table, hu, probability)[1:]), KDTree(plugs_mm)
+    is_believed = table.belief[[own[0] for own in gaps.points]] > _LEAST_GAP_BELIEF
+    bridges = (own[is_believed & (_away_mm(own, plugs) > _CLEAR_MM)] for own in gaps.bridges)
+    cues = np.concatenate([plug_cues(own, hu)[1] for own in bridges])
+    return of_plugs_alone(cues, np.zeros(len(cues), np.intp))
+
+
+def of_plugs_alone(cues: Array, is_plug: Array) -> Examples:
+    none = np.zeros(0, np.intp)
+    return Examples(none, none, none, none, none, cues, is_plug)
+
+
+def _away_mm(bridges: Bridges, plugs: KDTree) -> Array:
+    along = np.linspace(bridges.ends_mm[:, 0], bridges.ends_mm[:, 1], 16, axis=1)
+    return np.asarray(plugs.query(along)[0].min(axis=1))
 
 
 def _judged(copy: Hanging, offers: Offers, clear: Hanging) -> Array:

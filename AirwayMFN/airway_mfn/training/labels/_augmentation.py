@@ -49,6 +49,7 @@ _COPIES = {
     "mottled": _Copy(Degradation(slice_mm=1.5, noise_hu=20.0, is_streaky=True), is_mottled=True),
     "moving": _Copy(Degradation(noise_hu=15.0, drift_mm=7.0)),
     "thickest-sharp": _Copy(Degradation(slice_mm=5.0, sharpness=1.8, noise_hu=30.0)),
+    "thickest-mottled": _Copy(Degradation(5.0, sharpness=1.2, noise_hu=25.0), is_mottled=True),
 }
 
 

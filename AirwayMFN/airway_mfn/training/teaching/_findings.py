@@ -18,6 +18,7 @@ from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._spheres import BAND_MM, clearance_mm
 from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.training.teaching._ensemble import VIEWS
+from airway_mfn.tree._beliefs import raised
 from airway_mfn.tree._branches import children_of
 from airway_mfn.tree._points import PointTable
 
@@ -79,6 +80,7 @@ def _accepted(table: PointTable, hu: Sampler, likely: float, sure: float) -> Arr
     """The points that the graph believes, if it is sure or an artery runs beside them."""
     if not table.is_prunable:
         return np.ones(len(table), bool)
+    likely, sure = raised(likely, table.caution), raised(sure, table.caution)
     accepted = table.belief >= sure
     for branch in table.whole.branches:
         tangents = np.gradient(branch.points, axis=0)
