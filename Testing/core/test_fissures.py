@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 import airway_mfn
 from airway_mfn.anatomy._outcome import resolve
 from airway_mfn.anatomy.lungs._lungs import Patch, surveyed
 from airway_mfn.anatomy.lungs.survey._survey import with_lungs
+from airway_mfn.anatomy.lungs.survey.fissures._sheets import fit_fissure
 from airway_mfn.api._extraction import extraction_of
-from airway_mfn.geometry._volume import patient_points
+from airway_mfn.geometry._volume import Volume, patient_points
 from airway_mfn.rendering._fissure_map import PATCH_COLOURS
 from airway_mfn.simulation._degrade import with_noise
 from airway_mfn.simulation._fused_lobes import with_patches_erased
@@ -121,3 +123,20 @@ def test_completeness_follows_a_correction_without_the_scan(real, saved):
     assert lungs["fissure_completeness_percent"]["left oblique"] == before["left oblique"]
     right = lungs["fissure_completeness_percent"]["right oblique"]
     assert lungs["by_lobe"]["RUL"]["fissure_completeness_percent"] == right
+
+
+def test_where_no_fissure_shows_the_border_does_not_follow_the_noise():
+    rng, origin = np.random.default_rng(0), np.full(3, -50.0)
+    lung_mm = rng.uniform(-45, 45, (8000, 3))
+    upper_mm, lower_mm = (lung_mm[side * lung_mm[:, 2] > 25] for side in (1, -1))
+    vessels = 600 * (ndimage.gaussian_filter(rng.normal(size=(100,) * 3), 1.2) > 0.16)
+    vessels[46:54] = 0
+
+    def border_mm():
+        hu = Volume((vessels + rng.normal(-850, 60, vessels.shape)).astype("f"), origin, 1.0)
+        sheet = fit_fissure(
+            hu.sample, lambda p: np.abs(p).max(-1) < 45, lung_mm, upper_mm, lower_mm
+        )
+        return sheet.above_mm(lung_mm * (1, 1, 0))
+
+    assert np.abs(border_mm() - border_mm()).mean() < 0.15

@@ -1,6 +1,7 @@
 """A fissure, as a height over a plane: first between two lobes' airways, then on the CT's signs."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -35,6 +36,10 @@ _STEP_COST = 0.8
 _LEANING_COST = 5.0
 # The cost of leaving an airway on the wrong side. A plain plate can outweigh it.
 _WRONG_SIDE_COST = 4.0
+# A sheet that leaves over this share of a side's airways on the other may have slipped onto the
+# next fissure. It is then sought again, at a cost that no plate outweighs.
+_STRAYS = 0.15
+_FIRM_COST = 12.0
 # Any surface finds some plates in noise, and must not gain by growing.
 _AREA_COST = 1.2
 # What a gap between the vessels is worth, against a plate that stands out as much.
@@ -43,6 +48,10 @@ _GAP_WORTH = 1.3
 _NEAR_MM = 10.0
 # Where no plate shows, the sheet is held less and so bends less.
 _UNSEEN_WEIGHT = 0.3
+# Noise alone shows plates on about 15% of a sheet, and each copy of a scan has them elsewhere. Over
+# these shares the sheet goes from one that heeds only the vessels to one that heeds the plates too.
+_SEEN_SHARES = (0.2, 0.3)
+_PLATELESS_STIFFNESS = 2.0
 # To stay on a plate where it folds or curls: the reach, the steepest slope, a step's cost and the
 # stiffness of each pass.
 _CLOSE_PASSES = ((10.8, 2.0, 0.35, 0.6), (4.8, 1.0, 0.5, 0.45))
@@ -93,17 +102,31 @@ def fit_fissure(
     hu: Sampler, in_lung: Sampler, lung_mm: Array, upper_mm: Array, lower_mm: Array
 ) -> Fissure:
     """`lung_mm` fill the lung to divide. The other points lie in the lobes on either side."""
+    fitted = partial(_fitted, hu, in_lung, lung_mm, upper_mm, lower_mm)
+    free = fitted(_WRONG_SIDE_COST)
+    if max(np.mean(free.above_mm(upper_mm) < 0), np.mean(free.above_mm(lower_mm) > 0)) < _STRAYS:
+        return free
+    return max(free, fitted(_FIRM_COST), key=lambda own: own.seen_share)
+
+
+def _fitted(
+    hu: Sampler, in_lung: Sampler, lung_mm: Array, upper_mm: Array, lower_mm: Array, wrong: float
+) -> Fissure:
+    """`wrong` is the cost of leaving an airway on the wrong side."""
     sides = KDTree(upper_mm[::3]), KDTree(lower_mm[::3])
-    fissure = _midway(lung_mm, *sides)
+    fissure, plateless = _midway(lung_mm, *sides), None
     for reach_mm, steepest, stiffnesses in _PASSES:
         offsets = _offsets_mm(reach_mm)
         inside = in_lung(points := fissure.points_mm(offsets))
         if not inside.any():
             break
         plates, gaps, share = signs_of_fissure(hu(points_where(points, inside)), inside, steepest)
-        costs = _AREA_COST * share - np.minimum(plates, _PLAINEST) - _GAP_WORTH * gaps
+        costs = _AREA_COST * share - _GAP_WORTH * gaps
         costs += _LEANING_COST * _leaning_by_cell(points, *sides) ** 2
-        costs += _WRONG_SIDE_COST * _on_wrong_side(fissure, offsets, upper_mm, lower_mm)
+        costs += wrong * _on_wrong_side(fissure, offsets, upper_mm, lower_mm)
+        if plateless is None:
+            plateless = _by_costs_alone(fissure, offsets, costs, share)
+        costs -= np.minimum(plates, _PLAINEST)
         heights = fissure.heights_mm
         for stiffness in stiffnesses:
             level = _cheapest_along(costs, (heights - fissure.heights_mm) / LEVEL_MM)
@@ -113,7 +136,17 @@ def fit_fissure(
             heights = thin_plate(found, weights, stiffness, _OUTLIER_MM)
         seen_share = float(lung[plate > _SEEN * lung].sum() / max(lung.sum(), 1))
         fissure = replace(fissure, heights_mm=heights, seen_share=seen_share)
-    return fissure
+    if plateless is None:
+        return fissure
+    trust = np.interp(fissure.seen_share, _SEEN_SHARES, (0, 1))
+    return replace(fissure, heights_mm=trust * fissure.heights_mm + (1 - trust) * plateless)
+
+
+def _by_costs_alone(sheet: Fissure, offsets_mm: Array, costs: Array, share: Array) -> Array:
+    level = cheapest_heights(costs, _STEP_COST)
+    weights = _UNSEEN_WEIGHT * _at(share, level[..., None])[..., 0]
+    found = sheet.heights_mm + offsets_mm[level]
+    return thin_plate(found, weights, _PLATELESS_STIFFNESS, _OUTLIER_MM)
 
 
 def on_nearest_plate(sheet: Fissure, hu: Sampler, in_lung: Sampler) -> Fissure:
