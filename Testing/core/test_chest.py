@@ -5,10 +5,12 @@ import SimpleITK as sitk
 import airway_mfn
 from airway_mfn._progress import silent
 from airway_mfn.extraction.chest._chest import locate_chest, on_working_grid
+from airway_mfn.extraction.chest._columns import with_columns_settled
 from airway_mfn.extraction.classifier._classify import classify_voxels
 from airway_mfn.extraction.classifier._network import VoxelClassifier, classifier_shapes
+from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._tensors import random_weights
-from shapes import dice, image_like, working_scan
+from shapes import dice, image_like, tubes, working_scan
 
 
 def coordinates(scan):
@@ -27,6 +29,18 @@ def test_neck_mouth_and_more_bowel_gas_than_lung_leave_the_tree_alone(small_ches
     assert dice(small_result.mask, result.mask) > 0.97
     heights = np.concatenate([branch.points[:, 2] for branch in result.tree.branches])
     assert -95 < heights.min() < heights.max() < 110
+
+
+@pytest.mark.parametrize(("lowest_mm", "is_erased"), [(-10, True), (35, False)])
+def test_a_narrow_tube_of_air_beside_the_trachea_is_no_airway(lowest_mm, is_erased):
+    airways = [((0, 0, 50), (0, 0, 0), 5), *(((0, 0, 0), (x, 0, -30), 3) for x in (-30, 30))]
+    seen = tubes([*airways, ((3, 12, 48), (3, 12, lowest_mm), 1.0)], (-40, -10, -40), (40, 20, 55))
+    trachea = np.linspace((0, 0, 50), (0, 0, 0), 26)
+    settled = with_columns_settled(
+        SparseVolume.of(seen), seen.with_values(-1000 * seen.values), [trachea]
+    )
+    beside, bronchus = settled.sample(np.array([(3, 12, 42), (20, 0, -20)]))
+    assert (beside < 0.1, bronchus > 0.5) == (is_erased, True)
 
 
 def test_an_oesophagus_wider_than_the_trachea_is_not_taken_for_it(small_chest, small_result):

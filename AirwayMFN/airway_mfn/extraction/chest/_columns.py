@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from airway_mfn.geometry._morphology import grown
 from airway_mfn.geometry._sparse import SparseVolume
-from airway_mfn.geometry._volume import Array, Volume
+from airway_mfn.geometry._volume import ALL_NEIGHBOURS, Array, Volume
 
 TREE_WIDTH_MM = 40.0
 # From this probability up, a voxel counts towards the tree that hangs from a column.
@@ -23,6 +23,8 @@ _AIR_HU = -850.0
 _AROUND_MM = 14.0
 # A tube without a tree that runs beside the trachea for longer is no airway.
 _ALONGSIDE_MM = 20.0
+# The oesophagus lies within this distance of the axis: 18 mm in an adult.
+_BESIDE_VOXELS = 26
 # The trachea goes on this near to its own axis. The oesophagus lies further aside.
 _IN_LINE_MM = 5.0
 # The longest gap in the trachea's column that is taken for a stenosis.
@@ -74,4 +76,21 @@ def with_columns_settled(
         if other and widths[other] < TREE_WIDTH_MM and alongside_mm > _ALONGSIDE_MM:
             near = grown(pieces == other, 3)[mask.nearest_voxels(points)]
             values[near & ~is_own] = 0
+    values[_narrow_tubes_beside(trachea, probability, is_own)] = 0
     return SparseVolume.on(probability, probability.flat[values > 0], values[values > 0])
+
+
+def _narrow_tubes_beside(trachea: Array, probability: SparseVolume, is_own: Array) -> Array:
+    """The rows of their voxels. They are too narrow to make a column on the coarse grid."""
+    points, spacing_mm = probability.points_mm, probability.spacing_mm
+    axis = [np.interp(points[:, 2], trachea[::-1, 2], own[::-1]) for own in trachea.T[:2]]
+    rows = np.flatnonzero(np.hypot(*(points.T[:2] - axis)) < _BESIDE_VOXELS * spacing_mm)
+    voxels = probability.voxels[rows]
+    voxels -= voxels.min(axis=0)
+    possible = np.zeros(voxels.max(axis=0) + 1, bool)
+    possible[tuple(voxels.T)] = probability.values[rows] > _POSSIBLE
+    piece = ndimage.label(possible, ALL_NEIGHBOURS)[0][tuple(voxels.T)]
+    others = np.setdiff1d(piece, np.append(piece[is_own[rows]], 0))
+    heights = points[rows, 2].clip(trachea[-1, 2], trachea[0, 2])
+    is_long = [np.ptp(heights[piece == own]) > _ALONGSIDE_MM for own in others]
+    return rows[np.isin(piece, others[is_long])]
