@@ -39,6 +39,7 @@ from airway_mfn.geometry._volume import Array, Volume
 from airway_mfn.inference._tracking import Nodes
 from airway_mfn.tree._backdrop import backdrop_of
 from airway_mfn.tree._beliefs import kept_points
+from airway_mfn.tree._bulges import without_bulges
 from airway_mfn.tree._candidates import Candidates
 from airway_mfn.tree._points import PointTable
 
@@ -164,6 +165,8 @@ class Pipeline:
         )
         wall = self.model.wall if settings.uses_crf else None
         table, voxels = lumen_voxels(table, rough, scan, read, wall, settings)
+        if table.is_prunable:
+            table = without_bulges(table)
         in_scan = scan_sampler(scan, chest.calibration.to_hounsfield)
         table, lumen = measured_and_owned(table, voxels, scan, in_scan)
         table, of_tube = without_tube(table, in_scan)
