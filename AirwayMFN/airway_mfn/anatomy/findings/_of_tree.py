@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from airway_mfn._findings import Code, Finding
 from airway_mfn.anatomy.findings import _limits as limits
+from airway_mfn.anatomy.findings._review import closed_places
 from airway_mfn.anatomy.measuring._measurements import Measured
 from airway_mfn.anatomy.naming._naming import Naming
 from airway_mfn.anatomy.naming._posture import roll_deg
@@ -67,13 +68,11 @@ def narrowings(tree: Tree, measured: Sequence[Measured]) -> Iterator[Finding]:
 
 def closed_spans(tree: Tree) -> Iterator[Finding]:
     """A plug in a small airway does not make the whole tree need checking."""
-    below_mm, children = lengths_below_mm(tree), children_of(tree)
+    below_mm = lengths_below_mm(tree)
     for branch in tree.branches:
         is_large = below_mm[branch.id] > limits.CLOSED_SHARE * below_mm[0] or not branch.segment
-        for first, last in branch.not_seen_open:
-            closed_mm = arc_lengths(branch.points[max(first - 1, 0) : last + 1])[-1]
-            point_mm = branch.points[(first + last) // 2]
-            is_end = last + 1 == len(branch.points) and not children[branch.id]
+        for place, closed_mm, is_end in closed_places(branch, below_mm[branch.id]):
+            point_mm = branch.points[place]
             verb, cause = _AT_AN_END if is_end else _ON_THE_WAY
             yield Finding(
                 Code.CLOSED_BRONCHUS if is_large else Code.CLOSED_TWIG,

@@ -7,6 +7,7 @@ from statistics import median
 import numpy as np
 
 from airway_mfn.anatomy.naming._posture import subtree_sums
+from airway_mfn.geometry._polylines import arc_lengths
 from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Branch, Tree, children_of, lengths_below_mm
 
@@ -20,6 +21,10 @@ _LEAST_STAKE_MM = 12.0
 _BRIDGE_MM = 100.0
 # The tree that is missing beyond an abrupt end, for each square millimetre of its width.
 _PER_SQUARE_MM = 2.5
+# Less tree than this behind a closed span may be only the dark rim of a filled bronchus.
+_NEXT_TO_NOTHING_MM = 12.0
+# Such a bronchus is shown near where its lumen stops.
+_INTO_CORD_POINTS = 6
 # Accepting a place settles all that lies this near it, as a click selects within this distance.
 _SETTLED_WITHIN_MM = 3.0
 
@@ -39,20 +44,30 @@ def is_accepted(points_mm: Array, accepted_mm: Array) -> bool:
     return bool((away_mm < _SETTLED_WITHIN_MM).any())
 
 
+def closed_places(branch: Branch, below_mm: float) -> Iterator[tuple[int, float, bool]]:
+    """For each span that is not seen open: a point in it, its length, and whether the tree ends
+    there. `below_mm` includes the branch.
+    """
+    spans = branch.not_seen_open
+    along = arc_lengths(branch.points) if spans else np.zeros(0)
+    closed_mm = [float(along[last] - along[max(first - 1, 0)]) for first, last in spans]
+    for number, (first, last) in enumerate(spans):
+        middle = (first + last + 1) // 2
+        if below_mm - along[last] - sum(closed_mm[number + 1 :]) < _NEXT_TO_NOTHING_MM:
+            yield min(middle, first + _INTO_CORD_POINTS), sum(closed_mm[number:]), True
+            return
+        yield middle, closed_mm[number], False
+
+
 def doubts_in(tree: Tree, accepted_mm: Array) -> tuple[Doubt, ...]:
     children, below_mm = children_of(tree), lengths_below_mm(tree)
     has_segment = subtree_sums(tree, np.array([int(bool(b.segment)) for b in tree.branches]))
 
     def of(branch: Branch, parent: Branch) -> Iterator[tuple[float, int, str]]:
         middle, stake = len(branch.points) // 2, below_mm[branch.id]
-        for first, last in branch.not_seen_open:
-            is_end = last + 1 == len(branch.points) and not children[branch.id]
+        for place, _, is_end in closed_places(branch, stake):
             reason = "the bronchus may be filled to its end" if is_end else "the tree bridges a gap"
-            yield (
-                _BRIDGE_MM + stake,
-                (first + last + 1) // 2,
-                f"No open lumen is seen here, so {reason}",
-            )
+            yield _BRIDGE_MM + stake, place, f"No open lumen is seen here, so {reason}"
         width = 0.0 if children[branch.id] else 2 * median(branch.radii_mm[-8:].tolist())
         if width > _ABRUPT_DIAMETER_MM:
             reason = f"An abrupt end: the branch stops while it is still {width:.1f} mm wide"
