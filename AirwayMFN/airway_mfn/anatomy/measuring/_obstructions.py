@@ -35,6 +35,10 @@ _PLUG_LOG_ODDS = 1.0
 # among the drawn plugs that the network learned from. The doubt fades between these radii.
 _TWIG_RADII_MM = (0.8, 1.3)
 _TWIG_LOG_ODDS = 4.0
+# Mucus is as dense as water. A gap that stays well below that may only graze a vessel, which the
+# network's window hides. The doubt fades between these densities.
+_MUCUS_HU = (_SOLID_HU, -30.0)
+_GRAZED_LOG_ODDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,8 @@ def with_obstructions(table: PointTable, hu: Sampler, probability: Sampler) -> P
     density, in_gap, beyond_mm = unseen_in(table, hu, probability)
     gaps, plug_odds = gaps_in(table, in_gap, beyond_mm), np.full(len(table), -np.inf)
     for gap, odds in zip(gaps.points, gaps.log_odds(hu), strict=True):
-        plug_odds[gap] = np.maximum(plug_odds[gap], odds)
+        doubt = np.interp(density[gap].max(), _MUCUS_HU, (_GRAZED_LOG_ODDS, 0))
+        plug_odds[gap] = np.maximum(plug_odds[gap], odds - doubt)
     is_open = ~((plug_odds > 0) | _crosses_tissue(table, density, in_gap, beyond_mm))
     return replace(table, is_open=is_open, is_plug=plug_odds > _PLUG_LOG_ODDS)
 

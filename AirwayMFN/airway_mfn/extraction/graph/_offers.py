@@ -32,7 +32,7 @@ _INLETS = 3
 # The best aligned of those are offered.
 _FAR_OFFERS = 10
 # As long as the longest plugs that were drawn for training.
-_REACH_MM = 24.0
+REACH_MM = 24.0
 # An edge at a wider angle to either lumen is not in line with it.
 _LEAST_COSINE = 0.2
 # A subtree needs some nodes that the classifier sees plainly, or it is noise.
@@ -185,7 +185,7 @@ def _far_offers(hanging: Hanging, top: int, stumps: Array, index: KDTree) -> Arr
         return np.zeros((0, 2), np.intp)
     position, radius = nodes.position_mm, nodes.radius_mm
     inlets = own[np.argsort(hanging.from_hilum_mm[own] - 8 * radius[own])[:_INLETS]]
-    near = stumps[index.query_ball_point(position[inlets[0]], _REACH_MM)]
+    near = stumps[index.query_ball_point(position[inlets[0]], REACH_MM)]
     near = near[~hanging.is_below(near, np.array(top))]
     stump, inlet = np.tile(near, len(inlets)), np.repeat(inlets, len(near))
     step = position[inlet] - position[stump]

@@ -9,7 +9,7 @@ from airway_mfn.anatomy.measuring._plugs import plug_log_odds
 from airway_mfn.extraction.graph._belief import node_beliefs
 from airway_mfn.extraction.graph._evidence import with_edges
 from airway_mfn.extraction.graph._offer_cues import bridges_of, offer_cues
-from airway_mfn.extraction.graph._offers import Hanging, Offers, offers_in
+from airway_mfn.extraction.graph._offers import REACH_MM, Hanging, Offers, offers_in
 from airway_mfn.geometry._volume import Array, Sampler
 from airway_mfn.inference._graph import spanning_tree, way_to_root
 from airway_mfn.inference._perceptron import Perceptron
@@ -100,6 +100,10 @@ def _moves(hanging: Hanging, judged: _Judged) -> Array:
     worth = judged.right + earned
     best = np.array([own[worth[own].argmax()] for own in groups])
     stays = (judged.right[offers.firsts] > _GOOD_ENOUGH) & (earned[best] <= earned[offers.firsts])
+    position = hanging.evidence.graph.nodes.position_mm
+    length = np.linalg.norm(position[offers.inlet[best]] - position[offers.stump[best]], axis=1)
+    # Few edges are that long in training, and a wrong one would carry off a whole lobe.
+    stays |= (length > REACH_MM) & (worth[best] < 0)
     best = best[(worth[best] - worth[offers.firsts] > _LEAST_GAIN) & ~stays]
     taken, turned = [], set[int]()
     for offer in sorted(best.tolist(), key=lambda own: -worth[own]):
