@@ -192,14 +192,21 @@ def test_a_real_scan_breathed_out_gives_its_known_figures(later, data, tmp_path)
         patient_points(lobes),
         sitk.GetArrayFromImage(scan),
     )
+    in_copy = sitk.GetArrayFromImage(out.lobes)
     for label, lobe in ((1, "RUL"), (3, "RLL"), (4, "LUL"), (5, "LLL")):
         own, found = places[labels == label], comparison.expiration["by_lobe"][lobe]
         values = hu[tuple(nearest_image_voxels(scan, hu.shape, breath.moved(own))[0].T)]
         ratios, before = breath.volume_ratios(own), later.summary["lungs"]["by_lobe"][lobe]
-        trapped, mean_hu = (np.average(v, weights=ratios) for v in (values <= -856, values))
+        mean_hu = np.average(values, weights=ratios)
         assert found["volume_change_percent"] == pytest.approx(100 * (ratios.mean() - 1), abs=4)
-        assert found["air_trapping_percent"] == pytest.approx(100 * trapped, rel=0.25, abs=0.2)
+        assert found["air_trapping_percent"] == pytest.approx(
+            100 * np.mean(hu[in_copy == label].round() <= -856), abs=0.01
+        )
         assert found["density_ratio"] == pytest.approx(mean_hu / before["mean_hu"], abs=0.02)
+    own = places[labels > 0]
+    values = hu[tuple(nearest_image_voxels(scan, hu.shape, breath.moved(own))[0].T)]
+    trapped = 100 * np.average(values <= -856, weights=breath.volume_ratios(own))
+    assert comparison.expiration["air_trapping_percent"] == pytest.approx(trapped, rel=0.1)
     # A fifth of the diameter is 36% of the area, and the breath takes some more.
     assert 36 < by_id[bronchus.id]["collapse_percent"] < 60
     assert abs(comparison.expiration["trachea_collapse_percent"]) < 15
