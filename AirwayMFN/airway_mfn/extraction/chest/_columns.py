@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from airway_mfn.geometry._morphology import grown
 from airway_mfn.geometry._sparse import SparseVolume
+from airway_mfn.geometry._spheres import draw_spheres
 from airway_mfn.geometry._volume import ALL_NEIGHBOURS, Array, Volume
 
 TREE_WIDTH_MM = 40.0
@@ -29,6 +30,8 @@ _BESIDE_VOXELS = 26
 _IN_LINE_MM = 5.0
 # The longest gap in the trachea's column that is taken for a stenosis.
 _LONGEST_STENOSIS_MM = 30.0
+# The air this near to the way across that gap is the trachea's.
+_SLIT_MM = 8.0
 
 
 def coarse_mask(probability: SparseVolume, level: float) -> Volume:
@@ -61,10 +64,13 @@ def with_columns_settled(
     label, trachea = max(zip(labels, columns, strict=True), key=lambda c: (widths[c[0]], len(c[1])))
     if widths[label] < TREE_WIDTH_MM:
         return probability
+    aboves = [axis for axis in columns if goes_on_above(trachea, axis)]
+    for above in aboves:
+        probability = probability.maximum(_air_between(trachea[0], above[-1], hu))
     points, values = probability.points_mm, probability.values.copy()
     piece = pieces[mask.nearest_voxels(points)]
     is_own = piece == label
-    for above in [axis for axis in columns if goes_on_above(trachea, axis)]:
+    for above in aboves:
         # Between the lungs' apices or above them, the classifier doubts any tube of air.
         is_own |= KDTree(above).query(points, distance_upper_bound=2 * _IN_LINE_MM)[0] < np.inf
         trachea = np.concatenate([above, trachea])
@@ -78,6 +84,13 @@ def with_columns_settled(
             values[near & ~is_own] = 0
     values[_narrow_tubes_beside(trachea, probability, is_own)] = 0
     return SparseVolume.on(probability, probability.flat[values > 0], values[values > 0])
+
+
+def _air_between(lower_mm: Array, upper_mm: Array, hu: Volume) -> SparseVolume:
+    """Where the trachea narrows to a slit, the classifier can dismiss it outright."""
+    way = draw_spheres(hu, np.linspace(lower_mm, upper_mm, 10), np.full(10, _SLIT_MM)).above(0.5)
+    flat = way.flat[hu.values.ravel()[way.flat] < _AIR_HU]
+    return SparseVolume.on(hu, flat, np.full(len(flat), _SURE))
 
 
 def _narrow_tubes_beside(trachea: Array, probability: SparseVolume, is_own: Array) -> Array:
