@@ -19,6 +19,8 @@ _ROUNDS = 2
 _GOOD_ENOUGH = 1.0
 # Any other link gives way to an offer that is better by this.
 _LEAST_GAIN = 2.0
+# And by more past the reach of the training's edges, where a wrong one carries off a whole lobe.
+_GAIN_PER_MM = 0.1
 # A plug earns its own log odds on top, up to this. A chain of specks in its rim also leads to the
 # right place, but would hide it.
 _MOST_FOR_PLUG = 6.0
@@ -102,9 +104,8 @@ def _moves(hanging: Hanging, judged: _Judged) -> Array:
     stays = (judged.right[offers.firsts] > _GOOD_ENOUGH) & (earned[best] <= earned[offers.firsts])
     position = hanging.evidence.graph.nodes.position_mm
     length = np.linalg.norm(position[offers.inlet[best]] - position[offers.stump[best]], axis=1)
-    # Few edges are that long in training, and a wrong one would carry off a whole lobe.
-    stays |= (length > REACH_MM) & (worth[best] < 0)
-    best = best[(worth[best] - worth[offers.firsts] > _LEAST_GAIN) & ~stays]
+    least = _LEAST_GAIN + _GAIN_PER_MM * (length - REACH_MM).clip(0)
+    best = best[(worth[best] - worth[offers.firsts] > least) & ~stays]
     taken, turned = [], set[int]()
     for offer in sorted(best.tolist(), key=lambda own: -worth[own]):
         top, stump, inlet = (int(own[offer]) for own in (offers.top, offers.stump, offers.inlet))
