@@ -97,13 +97,16 @@ def _narrow_tubes_beside(trachea: Array, probability: SparseVolume, is_own: Arra
     """The rows of their voxels. They are too narrow to make a column on the coarse grid."""
     points, spacing_mm = probability.points_mm, probability.spacing_mm
     axis = [np.interp(points[:, 2], trachea[::-1, 2], own[::-1]) for own in trachea.T[:2]]
-    rows = np.flatnonzero(np.hypot(*(points.T[:2] - axis)) < _BESIDE_VOXELS * spacing_mm)
+    aside_mm = np.hypot(*(points.T[:2] - axis))
+    rows = np.flatnonzero(aside_mm < _BESIDE_VOXELS * spacing_mm)
     voxels = probability.voxels[rows]
     voxels -= voxels.min(axis=0)
     possible = np.zeros(voxels.max(axis=0) + 1, bool)
     possible[tuple(voxels.T)] = probability.values[rows] > _POSSIBLE
     piece = ndimage.label(possible, ALL_NEIGHBOURS)[0][tuple(voxels.T)]
-    others = np.setdiff1d(piece, np.append(piece[is_own[rows]], 0))
+    # A stenosis can break the trachea itself in two.
+    is_trachea = (is_own | (aside_mm < _IN_LINE_MM))[rows]
+    others = np.setdiff1d(piece, np.append(piece[is_trachea], 0))
     heights = points[rows, 2].clip(trachea[-1, 2], trachea[0, 2])
     is_long = [np.ptp(heights[piece == own]) > _ALONGSIDE_MM for own in others]
     return rows[np.isin(piece, others[is_long])]
