@@ -65,7 +65,7 @@ BRANCH = by_key(
 _OF_PIECES = {
     "diameter_mm": percent(30),
     "lumen_area_mm2": percent(58),
-    "wall_thickness_mm": percent(41),
+    "wall_thickness_mm": percent(47),
     "wall_area_percent": absolute(15),
     "min_diameter_mm": percent(36),
     "max_diameter_mm": percent(27),
@@ -120,7 +120,7 @@ COMPLETENESS = Figure(
     "Fissure completeness",
     "%",
     "The share of the border that has a fissure",
-    absolute(8),
+    absolute(9),
 )
 IS_ESTIMATE = Figure(
     "is_estimate", "Estimated", "", "Whether it is a blocked or airless lobe, with a rough outline"

@@ -29,7 +29,7 @@ from airway_mfn.anatomy.naming._atlas import LOBE_WORDS
 _LEVEL_LIMITS = {
     "trachea": (1, 1),
     "main": (3, 6, 2),
-    "lobar": (6, 11, 13, 3, 5),
+    "lobar": (8, 16, 13, 7, 5),
     "segmental": (9, 18, 14, 4, 6),
     "subsegmental": (11, 22, 12, 5, 12),
 }
@@ -78,16 +78,16 @@ def _of_part(
 OF_TREE = by_key(
     *_at(
         ("summary",),
-        Figure("airway_count", "Airways", COUNT, "The number of branches", percent(15)),
+        Figure("airway_count", "Airways", COUNT, "The number of branches", percent(8)),
         Figure(
             "resolved_airway_count",
             "Airways that the scan resolves",
             COUNT,
             "The number of branches, leaving out twigs with under 10 mm of measured lumen",
-            percent(9),
+            percent(14),
         ),
         Figure(
-            "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(11)
+            "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(8)
         ),
         Figure(
             "volume_ml", "Volume of the airways", "mL", "The volume of the open lumen", percent(9)
@@ -131,7 +131,7 @@ WITH_LUNGS = by_key(
                 "Airway-to-lung ratio",
                 RATIO,
                 "The geometric mean of 19 lumen diameters, over the cube root of the lungs' volume",
-                percent(4),
+                percent(7),
             ),
             "measured sites",
         ),
