@@ -67,7 +67,7 @@ def document(path):
 
 
 def test_one_scan_is_extracted_reported_and_corrected(small_chest, true_result):
-    place = np.array([57.4, 12.7, -247.8])
+    place = np.array([-42.8, 12.0, -237.4])
     write(small_chest.scan, "chest.nii.gz", place - middle(named(true_result, "LB10")))
     found = follow("first-scan.md")
     result = found["result"]
