@@ -39,6 +39,10 @@ _TWIG_LOG_ODDS = 4.0
 # network's window hides. The doubt fades between these densities.
 _MUCUS_HU = (_SOLID_HU, -30.0)
 _GRAZED_LOG_ODDS = 2.0
+# A plug fills its gap, but for a blurred millimetre at each end. A bridge over a vessel also
+# crosses lung. The doubt grows between these lengths that are not solid.
+_NOT_SOLID_MM = (2.1, 4.2)
+_CROSSING_LOG_ODDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,11 @@ class Gaps:
             return np.zeros(0)
         odds = np.sort([plug_log_odds(own, hu) for own in self.bridges], axis=0)[-_BEST_PAIRS:]
         densest_hu = [self.density[own].max() for own in self.points]
+        airy = np.array([np.sum(self.density[own] <= _CLOSED_HU) for own in self.points])
+        as_crossing = np.interp(POINT_SPACING_MM * airy, _NOT_SOLID_MM, (0, _CROSSING_LOG_ODDS))
         as_twig = np.interp(self.radius_mm, _TWIG_RADII_MM, (_TWIG_LOG_ODDS, 0))
         as_grazing = np.interp(densest_hu, _MUCUS_HU, (_GRAZED_LOG_ODDS, 0))
-        return np.asarray(odds.mean(axis=0) - as_twig - as_grazing)
+        return np.asarray(odds.mean(axis=0) - as_twig - as_grazing - as_crossing)
 
 
 def with_obstructions(table: PointTable, hu: Sampler, probability: Sampler) -> PointTable:

@@ -104,6 +104,10 @@ class _Forks:
         """A new node there, from which `side` hangs."""
         at, new = int(np.searchsorted(trunk.along_mm, place_mm)), len(self._parent)
         above, below = trunk.nodes[at - 1 : at + 1]
+        # Either may carry a twig, and the branch between the two forks needs some length.
+        low, high = trunk.along_mm[at - 1 : at + 1]
+        margin_mm = min(_FORKS_APART_MM, (high - low) / 2)
+        place_mm = min(max(place_mm, low + margin_mm), high - margin_mm)
         self._children[self._parent[side]].remove(side)
         self._children[above][self._children[above].index(below)] = new
         self._children.append([below, side])
