@@ -28,7 +28,7 @@ _CHORD_RADII = 2.0
 # A bronchus curves out of its fork at 45 to 63 degrees, wherever it heads afterwards.
 _COTANGENTS = (0.5, 1.0)
 # To move past another fork would change who descends from whom.
-_FORKS_APART_MM = 0.7
+_FORKS_APART_MM = 1.5
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,11 @@ class _Forks:
         now_mm, (place_mm, clear_mm) = trunk.along_mm[len(above) - 1], meeting
         first_mm = others[others < now_mm].max(initial=0) + _FORKS_APART_MM
         last_mm = others[others > now_mm].min(initial=trunk.along_mm[-1]) - _FORKS_APART_MM
-        if first_mm <= last_mm:
-            new = self._fork_on(trunk, float(np.clip(place_mm, first_mm, last_mm)), side)
+        place_mm = min(max(place_mm, first_mm), last_mm)
+        # Three branches from one place stay so, or the third would gain a generation.
+        stays = len(self.branches_at(fork)) > 2 and abs(place_mm - now_mm) < _FORKS_APART_MM
+        if first_mm <= last_mm and not stays:
+            new = self._fork_on(trunk, place_mm, side)
             self._straighten(branch, self._spheres[new][:3], clear_mm)
 
     def _upstream(self, node: int, reach_mm: float) -> list[int]:
@@ -106,7 +109,7 @@ class _Forks:
         above, below = trunk.nodes[at - 1 : at + 1]
         # Either may carry a twig, and the branch between the two forks needs some length.
         low, high = trunk.along_mm[at - 1 : at + 1]
-        margin_mm = min(_FORKS_APART_MM, (high - low) / 2)
+        margin_mm = min(_FORKS_APART_MM / 2, (high - low) / 2)
         place_mm = min(max(place_mm, low + margin_mm), high - margin_mm)
         self._children[self._parent[side]].remove(side)
         self._children[above][self._children[above].index(below)] = new
