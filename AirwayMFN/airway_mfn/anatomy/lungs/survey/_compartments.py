@@ -53,7 +53,7 @@ class Cut:
         return sides
 
     def lobe_with_most(self, points_mm: Array) -> str:
-        return self.lobes[np.bincount((self.above(points_mm) > 0).sum(axis=1)).argmax()]
+        return self.lobes[int(np.bincount((self.above(points_mm) > 0).sum(axis=1)).argmax())]
 
     def masks(self, lung: Volume) -> Iterator[Array]:
         """Each compartment's part of the lung."""
