@@ -139,7 +139,7 @@ def changes(result: airway_mfn.Extraction, first: airway_mfn.Extraction) -> Iter
         for key, own in LOBE.items()
     ]
     for name, figure, values in pairs:
-        if figure.limit and None not in values:
+        if figure.limit and None not in values and (values[0] or not figure.limit.is_relative):
             yield name, figure, figure.limit.change(*values)
 
 

@@ -30,7 +30,7 @@ _COURSE_POINTS = 6
 # The likeliest few of those pairs count, since the centerline swerves where it meets a plug.
 _BEST_PAIRS = 4
 # What is likelier a plug than not is not seen open. To be scored as one it must be likelier still.
-_PLUG_LOG_ODDS = 1.0
+_PLUG_LOG_ODDS = 0.5
 # A narrow twig vanishes beside its artery just as a plugged one does, on real scans more often than
 # among the drawn plugs that the network learned from. The doubt fades between these radii.
 _TWIG_RADII_MM = (0.8, 1.3)

@@ -26,10 +26,9 @@ _AMONG_WEIGHT = 12.0
 _DISPLACED_COST = 2.5
 # A part should take in its whole subtree, and leave little to side branches.
 _COVER_WEIGHT = 10.0
-# In these, bearings scatter more, and more of the tree leaves between the parts.
+# In these, bearings scatter more, and so weigh less.
 _LARGE_LOBES = ("RLL", "LUL", "LLL")
-# So they have lower weights, for the bearing and for the cover.
-_LARGE_LOBE_WEIGHTS = (6.0, 8.0)
+_LARGE_LOBE_BEARING_WEIGHT = 6.0
 # A lobe that has turned as a whole takes its parts with it.
 _TURN_SHARE = 0.7
 # At a trifurcation any two parts may share a millimetre or two, so that costs little.
@@ -100,14 +99,12 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], lacking: int 
     A usual trunk is no less so without one of the parts in `lacking`, which the region may lack.
     """
     region = REGIONS[name]
-    bearing_weight, cover_weight = _BEARING_WEIGHT, _COVER_WEIGHT
-    if name in _LARGE_LOBES:
-        bearing_weight, cover_weight = _LARGE_LOBE_WEIGHTS
+    bearing_weight = _LARGE_LOBE_BEARING_WEIGHT if name in _LARGE_LOBES else _BEARING_WEIGHT
     states = np.arange(1 << len(region.parts))
     scores = -_trunk_costs(region, subtrees.own_length_mm[branches], lacking)
     # A trunk accounts for its own length, as a part does for its subtree's.
     own_share = subtrees.own_length_mm[branches] / subtrees.length_mm[branches[0]]
-    scores += cover_weight * np.outer(own_share, states > 0)
+    scores += _COVER_WEIGHT * np.outer(own_share, states > 0)
     scores[0] = 0
     share = subtrees.length_mm[branches] / subtrees.length_mm[branches[0]]
     size = np.sqrt(share * _flows(subtrees.radius_mm[branches], share, has_own=branches[0] > 0))
@@ -134,7 +131,7 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], lacking: int 
         scores[:, 1 << number] = (
             fit
             - _SHARE_WEIGHT * _size_misfit(size / part.share)
-            + cover_weight * share
+            + _COVER_WEIGHT * share
             + _USERS_WORD * np.array(vouched)
         )
     # No part begins on a trunk that other lobes share.
