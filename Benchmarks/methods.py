@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from airway_mfn._notice import NOTICE
 from airway_mfn._progress import silent
 from airway_mfn._settings import DEFAULTS, MFN_STEPS
+from airway_mfn.evaluation._joins import tips_reached_otherwise
 from airway_mfn.extraction._model import Model
 from airway_mfn.extraction.graph._assemble import has_any_edge, prize_collecting_tree
 from airway_mfn.extraction.graph._caution import CLEAR_CAUTION
@@ -28,6 +29,7 @@ from airway_mfn.inference._graph import RootedTree
 from airway_mfn.inference._perceptron import Perceptron
 from airway_mfn.io._model_file import read_model
 from airway_mfn.io.reading._images import read_volume
+from airway_mfn.simulation._degrade import averaged_to_slices
 from airway_mfn.training._checkpoint import Checkpoint
 from airway_mfn.training.fits._belief import fit_belief
 from airway_mfn.training.fits._mfn import LabelledGraph, label_graph
@@ -43,7 +45,6 @@ from copies import (
     Centerline,
     deepest_points,
     degraded,
-    other_way,
     parser_for_unseen,
     simulated,
     thin_scans,
@@ -143,6 +144,10 @@ def trials(data: Path, model: Model, rivals: Rivals) -> Iterator[Trial]:
         known = Centerline.of(thin.tree), deepest_points(thin), trees
         for kind, copy in degraded(path, pipeline.scan, thin):
             yield Trial(kind, seen_in(copy), *known)
+        # Wrong joins are few, and turn on where the thick slices happen to begin.
+        upright = sitk.DICOMOrient(pipeline.scan, "LPS")
+        for first in range(1, 5):
+            yield Trial("2.5 mm", seen_in(averaged_to_slices(upright[:, :, first:], 2.5)), *known)
     for chest in simulated():
         lumen_mm = patient_points(chest.truth, true_voxels(sitk.GetArrayFromImage(chest.truth)))
         yield Trial("simulated", seen_in(chest.scan), Centerline.of(chest.tree), lumen_mm, [])
@@ -175,17 +180,21 @@ def main() -> None:
     model = read_model(options.model)
     rivals = trained_rivals(model, options.data, options.work)
     curves: dict[str, dict[str, list[Array]]] = {}
-    print_head("Tips reached by another way", *rivals)
+    joins: dict[str, dict[str, list[bool]]] = {}
     for kind, seen, true, allowed_mm, thin_trees in trials(options.data, model, rivals):
         spanned = spanned_by(rivals, seen)
-        if thin_trees:
-            print_row([kind, *map(other_way, map(tree_of, spanned.values()), thin_trees)])
+        for (name, own), thin in zip(spanned.items(), thin_trees, strict=False):
+            tips = tips_reached_otherwise(tree_of(own), thin)
+            joins.setdefault(kind, {}).setdefault(name, []).extend(tips)
         for name, lines in lines_of(spanned):
             found = [true.percent(true.near(line.points_mm, FOUND_MM)) for line in lines]
             false = [line.lengths_mm[~line.near(allowed_mm, FALSE_MM)].sum() for line in lines]
             lengths = np.column_stack([false, [line.lengths_mm.sum() for line in lines]])
             points = np.column_stack([found, 100 * lengths / true.lengths_mm.sum()])
             curves.setdefault(kind, {}).setdefault(name, []).append(points)
+    print_head("Tips reached by another way", *rivals)
+    for kind, methods in joins.items():
+        print_row([kind, *(f"{sum(own)} of {len(own)}" for own in methods.values())])
     print()
     report(curves, options.plot)
 

@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.spatial import KDTree
 
 import airway_mfn
 from airway_mfn.anatomy.glossary._figure import Figure
 from airway_mfn.anatomy.glossary._of_parts import BRONCHUS, LOBE
 from airway_mfn.anatomy.glossary._of_scan import SCAN_FIGURES
 from airway_mfn.anatomy.measuring._bronchi import named_bronchi
+from airway_mfn.anatomy.naming._atlas import LOBES, SEGMENT_NAMES
 from airway_mfn.geometry._volume import image_on
 from airway_mfn.io.reading._images import read_volume
 from airway_mfn.simulation._degrade import Degradation, averaged_to_slices, degrade, with_noise
 from airway_mfn.simulation._motion import with_motion
+from airway_mfn.tree._branches import Tree, all_points, first_points
 from copies import FALSE_MM, FOUND_MM, Centerline, deepest_points, other_way
 from held_out import print_head, print_row
 
@@ -29,9 +32,9 @@ _BRONCHUS = "A bronchus's"
 Change = tuple[str, Figure, float]
 
 
-def shifted(scan: sitk.Image) -> sitk.Image:
-    half = sitk.TranslationTransform(3, [step / 2 for step in scan.GetSpacing()])
-    return sitk.Resample(scan, scan, half, sitk.sitkBSpline, 0, sitk.sitkFloat32, True)
+def shifted(voxels: Sequence[float], scan: sitk.Image) -> sitk.Image:
+    shift = sitk.TranslationTransform(3, np.multiply(voxels, scan.GetSpacing()).tolist())
+    return sitk.Resample(scan, scan, shift, sitk.sitkBSpline, 0, sitk.sitkFloat32, True)
 
 
 def with_values(change: Callable[..., Any]) -> Callable[[sitk.Image], sitk.Image]:
@@ -43,9 +46,11 @@ def with_values(change: Callable[..., Any]) -> Callable[[sitk.Image], sitk.Image
 
 
 # Those that leave the scan as good as it was come first.
-ALIKE = {
+ALIKE: dict[str, Callable[[sitk.Image], sitk.Image]] = {
     "cropped": lambda scan: scan[1:, 1:, 3:],
-    "shifted": shifted,
+    "shifted": partial(shifted, (0.5, 0.5, 0.5)),
+    "shifted within slices": partial(shifted, (-0.5, -0.5, 0)),
+    "shifted across slices": partial(shifted, (0, 0, -0.5)),
     "noisier": lambda scan: with_noise(scan, 25, np.random.default_rng(0)),
     "softer": with_values(lambda hu, mm, rng: degrade(hu, mm, Degradation(sharpness=-0.5), rng)),
 }
@@ -63,9 +68,28 @@ def result_of(scan: Callable[[], sitk.Image], folder: Path) -> airway_mfn.Extrac
     return airway_mfn.load(folder)
 
 
+def other_names(tree: Tree, first: Tree) -> list[str]:
+    """Those that only one tree has, and segments that agree on under half of the common points."""
+    away, nearest = KDTree(all_points(first)[0]).query(all_points(tree)[0])
+    own, usual = (
+        np.repeat([b.segment or "" for b in each.branches], np.diff(first_points(each)))
+        for each in (tree, first)
+    )
+    pairs = np.array([own, usual[nearest]])[:, away < FOUND_MM]
+    moved = {n for n in SEGMENT_NAMES if 2 * (pairs == n).all(0).sum() < (pairs == n).any(0).sum()}
+    names = ({branch.name or "" for branch in each.branches} for each in (tree, first))
+    return sorted(moved | set.symmetric_difference(*names))
+
+
+def lobar_forks_moved_mm(tree: Tree, first: Tree) -> list[float]:
+    """Less the shift that they share."""
+    own, usual = ({b.name: b.points[0] for b in each.branches[::-1]} for each in (tree, first))
+    steps = np.array([own[name] - usual[name] for name in LOBES if name in own and name in usual])
+    return list(np.linalg.norm(steps - np.median(steps, axis=0), axis=1))
+
+
 def row_of(result: airway_mfn.Extraction, first: airway_mfn.Extraction) -> list[object]:
     line, usual = Centerline.of(result.tree), Centerline.of(first.tree)
-    names = ({branch.name or "" for branch in own.tree.branches} for own in (result, first))
     figures = np.array([[own.summary[name] for name in FIGURES] for own in (result, first)], float)
     lobes = np.array(
         [
@@ -80,7 +104,8 @@ def row_of(result: airway_mfn.Extraction, first: airway_mfn.Extraction) -> list[
         line.percent(~line.near(deepest_points(first._outcome), FALSE_MM)),
         result.summary["mucus_score"],
         result.verdict,
-        " ".join(sorted(set.symmetric_difference(*names))),
+        " ".join(other_names(result.tree, first.tree)),
+        max(lobar_forks_moved_mm(result.tree, first.tree)),
         *(100 * figures[0] / figures[1] - 100).tolist(),
         float(np.nanmax(np.abs(100 * lobes[0] / lobes[1] - 100))),
     ]
@@ -114,7 +139,7 @@ def changes(result: airway_mfn.Extraction, first: airway_mfn.Extraction) -> Iter
         for key, own in LOBE.items()
     ]
     for name, figure, values in pairs:
-        if figure.limit and None not in values:
+        if figure.limit and None not in values and (values[0] or not figure.limit.is_relative):
             yield name, figure, figure.limit.change(*values)
 
 
@@ -134,7 +159,8 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, help="a run resumes from here")
     options = parser.parse_args()
     titles = "Tips by another way", "Found, %", "False, %", "Mucus score", "Verdict", "Other names"
-    print_head("Scan", *titles, *(f"{name}, %" for name in FIGURES), "Worst lobe's volume, %")
+    changed = "Worst lobar fork, mm", *(f"{name}, %" for name in FIGURES), "Worst lobe's volume, %"
+    print_head("Scan", *titles, *changed)
     found: list[Change] = []
     for path in options.scans:
         scan = sitk.DICOMOrient(read_volume(path), "LPS")

@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("results", type=Path, nargs="+", help="folders from extract --lungs")
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--trees", type=int, default=24_000, help="variations to make of them")
-    parser.add_argument("--members", type=int, default=3)
+    parser.add_argument("--members", type=int, default=5)
     parser.add_argument("--steps", type=int, default=6000, help="for each member")
     options = parser.parse_args()
     progress, rng, real = ProgressLines(), np.random.default_rng(0), list[Patient]()

@@ -13,11 +13,13 @@ import airway_mfn
 from airway_mfn.anatomy._outcome import resolve
 from airway_mfn.anatomy.findings._of_tree import narrowings
 from airway_mfn.extraction.chest._chest import locate_chest
+from airway_mfn.inference._graph import spanning_tree
 from airway_mfn.tree._branches import Branch, Tree
 from airway_mfn.tree._points import table_of
 from airway_mfn.tree.tracing._branching import split_into_branches
 from airway_mfn.tree.tracing._carina import with_fork_over_ridge
 from airway_mfn.tree.tracing._node_tree import NodeTree, tree_from_trachea, with_forks_on_axes
+from airway_mfn.tree.tracing._wide_forks import with_wide_forks_placed
 from shapes import distance_to_segment, image_like, middle, named, patient_points, tubes
 
 
@@ -75,6 +77,21 @@ def test_a_wide_bronchus_that_hangs_one_node_too_low_turns_no_hairpin():
     tree = tree_from_trachea(nodes[:, :3], nodes[:, 3], edges, np.ones(8), nodes[0, :3])
     moved = with_forks_on_axes(NodeTree(tree, nodes[:, :3], nodes[:, 3], np.ones(9)))
     assert (tree.parent[5], moved.tree.parent[5]) == (3, 2)
+
+
+@pytest.mark.parametrize("hangs_from", [3, 4, 5])
+@pytest.mark.parametrize("phase_mm", [0, 2, 4])
+def test_a_wide_fork_lies_where_the_axes_meet_whichever_node_it_hung_from(phase_mm, hangs_from):
+    trunk = [(0, 0, 26 - phase_mm - 6 * n, 6) for n in range(14)]
+    side = [(0.8 * mm, 0, -0.6 * mm, 4) for mm in np.arange(8, 40, 3.5)]
+    spheres = np.array(trunk + side, float)
+    edges = np.array([(n - 1 if n != 14 else hangs_from, n) for n in range(1, len(spheres))])
+    tree = spanning_tree(len(spheres), edges, np.ones(len(edges)), 0)
+    belief = np.where(np.isin(np.arange(len(spheres)), range(hangs_from + 1, 14)), 0.9, 1.0)
+    placed = with_wide_forks_placed(NodeTree(tree, spheres[:, :3], spheres[:, 3], belief, True))
+    (fork,) = (node for node, below in enumerate(placed.children()) if len(below) > 1)
+    assert np.linalg.norm(placed.position_mm[fork]) < 1
+    assert np.array_equal(placed.tree.path_minima(placed.belief), placed.belief)
 
 
 @pytest.mark.parametrize(("name", "count"), [("LMB", 1), (None, 0)])

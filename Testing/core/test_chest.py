@@ -43,8 +43,12 @@ def test_a_narrow_tube_of_air_beside_the_trachea_is_no_airway(lowest_mm, is_eras
     assert (beside < 0.1, bronchus > 0.5) == (is_erased, True)
 
 
-@pytest.mark.parametrize("spans", [((32, 6), (70, 44)), ((70, -10),)], ids=["cut", "whole"])
-def test_a_trachea_that_the_classifier_sees_in_two_pieces_keeps_both(spans):
+@pytest.mark.parametrize(
+    ("spans", "kept_mm"),
+    [(((32, 6), (70, 44)), (60, 38)), (((70, -10),), (60,))],
+    ids=["cut", "whole"],
+)
+def test_a_trachea_that_the_classifier_sees_in_two_pieces_keeps_both(spans, kept_mm):
     low, high = (-40, -15, -40), (40, 15, 75)
     airways = [((0, 0, 30), (0, 0, 0), 5), *(((0, 0, 0), (x, 0, -30), 3) for x in (-30, 30))]
     seen = tubes([*airways, ((0, 0, 70), (0, 0, 46), 5)], low, high)
@@ -52,9 +56,8 @@ def test_a_trachea_that_the_classifier_sees_in_two_pieces_keeps_both(spans):
     columns = [np.linspace((0, 0, top), (0, 0, end), 30) for top, end in spans]
     hu = air.with_values(-1000 * air.values)
     settled = with_columns_settled(SparseVolume.of(seen), hu, columns)
-    upper, slit, wall = settled.sample(np.array([(0, 0, 60), (0, 0, 38), (5, 0, 38)])) > 0.5
-    assert (upper, wall) == (True, False)
-    assert slit or len(spans) == 1
+    *kept, wall = settled.sample(np.array([*((0, 0, z) for z in kept_mm), (5, 0, 38)])) > 0.5
+    assert (all(kept), wall) == (True, False)
 
 
 def test_an_oesophagus_wider_than_the_trachea_is_not_taken_for_it(small_chest, small_result):

@@ -26,6 +26,7 @@ from airway_mfn.io._model_file import SHIPPED_MODEL, read_model
 from airway_mfn.simulation._chest import simulate_chest
 from airway_mfn.simulation._motion import with_motion
 from airway_mfn.simulation._small_plugs import with_filled_bronchi
+from airway_mfn.tree._beliefs import kept_points
 from airway_mfn.tree._branches import Branch, lineage
 from airway_mfn.tree._points import table_of
 from shapes import evidence_of, mask_image, middle, named, tubes
@@ -129,6 +130,17 @@ def test_a_bronchus_is_filled_to_its_end_only_if_it_goes_on_beside_its_artery(wh
     assert np.abs(branch.points[:, :2]).max() < 1
 
 
+def test_a_filled_bronchus_is_found_though_the_tree_runs_on_along_its_rim():
+    z = np.arange(0, 34, 0.7)
+    points = np.column_stack([-np.interp(z, (24, 28), (0, 3.5)), 0 * z, z])
+    shape = {"points": points, "radii_mm": np.interp(z, (24, 28), (2, 0.7))}
+    rim = Branch(id=0, parent=None, generation=0, name=None, belief=1.0, **shape)
+    judged = with_filled_ends(table_of([rim], [np.ones(len(z))]), bronchus_with("filled"))
+    (branch,) = judged.tree(kept_points(judged, 0.5)).branches
+    assert (len(branch.not_seen_open), branch.points[-1, 2] > 30) == (1, True)
+    assert np.abs(branch.points[:, :2]).max() < 1.5
+
+
 @pytest.mark.parametrize(("across_mm", "is_open"), [(0.7, True), (9, False)])
 def test_a_wide_bronchus_is_open_if_its_centerline_only_grazes_a_ridge(across_mm, is_open):
     z = np.arange(0, 40, 0.7)
@@ -169,7 +181,7 @@ def test_a_bronchus_that_is_filled_to_its_end_is_to_review_and_scores_once_accep
     result = airway_mfn.extract(filled, lungs=True)
     places = np.array([own.point for own in result.doubts if "filled" in own.reason])
     away = np.linalg.norm(places[:, None] - starts_mm, axis=2)
-    assert ((away.min(axis=0) < 8).mean() >= 1 / 3, away.min(axis=1).max() < 8) == (True, True)
+    assert ((away.min(axis=0) < 8).mean() >= 1 / 2, away.min(axis=1).max() < 8) == (True, True)
     assert sum("ends in" in finding.message for finding in result.findings) == len(places)
     assert result.summary["mucus_score"] == 0
     for place in places:

@@ -8,7 +8,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import airway_mfn
+from airway_mfn.anatomy.lungs.survey._compartments import LungCutter
+from airway_mfn.anatomy.lungs.survey._lost_lobes import LobePlaces
+from airway_mfn.anatomy.lungs.survey._sides import RIGHT
 from airway_mfn.cli._main import main
+from airway_mfn.geometry._volume import Volume
 from airway_mfn.simulation._chest import simulate_chest
 from airway_mfn.simulation._surgery import after_surgery
 from shapes import dice, image_like, middle, named, patient_points
@@ -62,6 +66,23 @@ def test_an_aerated_lobe_behind_a_blocked_bronchus_keeps_its_lung(chest, whole):
     assert dice(result.lobes == 5, whole.lobes == 5) > 0.85
 
 
+@pytest.mark.parametrize(("tip_mm", "blocked"), [((-60, -50), ["RLL"]), ((30, -45), [])])
+def test_a_place_that_holds_a_neighbours_airways_is_no_blocked_lobe(tip_mm, blocked):
+    """Where the lower lobe has collapsed, the middle lobe swings back into its place."""
+    lung = Volume(np.ones((60, 50, 30), bool), np.array([0.0, -75, -90]), 3.0)
+    points = lung.to_points(np.argwhere(lung.values))
+    upper = points[points[:, 2] > 25][::7]
+    twig = np.linspace((45, *tip_mm), (45, tip_mm[0] + 15, tip_mm[1] + 5), 40)
+
+    def plain_lung(points_mm):
+        return np.full(points_mm.shape[:-1], -850, np.float32)
+
+    cutter = LungCutter(lung, RIGHT, LobePlaces(points, RIGHT, 1), None, plain_lung)
+    cut = cutter._cut({"RUL": upper, "RML": twig}, ["RLL"])
+    assert (cut.blocked, cut.lobes) == (blocked, [*blocked, "RML", "RUL"])
+    assert cut.lobe_with_most(twig) == "RML"
+
+
 def test_a_consolidated_lower_lobe_without_airways_has_its_own_estimated_volume(chest, whole):
     hu, mask = sitk.GetArrayFromImage(chest.scan), stump_of(whole, "RLL")
     lower = ndimage.maximum_filter(sitk.GetArrayFromImage(whole.lobes) == 3, 5)
@@ -104,6 +125,13 @@ def test_padding_as_dense_as_water_does_not_make_lung_of_the_room(chest, whole):
     result = airway_mfn.extract(scan, lungs=True)
     assert not {"unserved-lung", "cut-off", "pleural-air"} & {own.code for own in result.findings}
     assert volumes(result) == pytest.approx(volumes(whole), rel=0.05)
+
+
+def test_only_a_fork_between_the_same_fissures_counts_against_parting_two_lobes(whole):
+    cut = whole.not_airway(middle(named(whole, "RML")))
+    before, after = (own._outcome.clues.parting for own in (whole, cut))
+    assert not before[[named(whole, name).id for name in ("RMB", "BronInt", "LMB")]].any()
+    assert after[named(cut, "RLL").id] > 1
 
 
 def test_a_rename_redraws_the_lobes_and_undo_brings_them_back(whole):

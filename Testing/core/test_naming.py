@@ -175,6 +175,18 @@ def test_a_sparse_real_tree_that_lacks_a_segment_keeps_its_lobes(data, segment):
     }
 
 
+@pytest.mark.parametrize("scan", ["LIDC-IDRI-0295", "LIDC-IDRI-0004"])
+def test_a_segment_of_which_only_the_bronchus_shows_keeps_its_name(data, scan):
+    tree = airway_mfn.analyze(data / "reference" / f"{scan}.nrrd").tree
+    table, sizes = table_of(tree.branches), [len(branch.points) for branch in tree.branches]
+    owners, kept = np.repeat(tree.branches, sizes), []
+    for segment in {b.segment for b in tree.branches} - {None}:
+        shown = [b.segment != segment or b.name == segment for b in tree.branches]
+        cut = name_tree(table.tree(np.repeat(shown, sizes))).tree
+        kept.append(all(owners[b._rows[-1]].segment == b.segment for b in cut.branches))
+    assert sum(kept) >= len(kept) - 2
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_what_is_left_of_a_collapsed_lobe_is_named_from_the_lobes_own_bronchus(seed):
     """Too much is left for a stump, though each segment's bronchus alone would pass for one."""

@@ -13,6 +13,7 @@ from airway_mfn.io.reading._images import read_volume
 from airway_mfn.io.reading._values import read_ct
 from false_airway import TWIG_RADIUS_MM, courses_of, decoys_of, share_off, share_without_wall
 from shapes import assert_five_lobes_in_their_places, assert_keeps_the_contract, image_like
+from steadiness import lobar_forks_moved_mm, other_names, shifted
 
 
 @pytest.mark.parametrize("name", ["LIDC-IDRI-0023", "LIDC-IDRI-0306.nrrd"])
@@ -93,6 +94,23 @@ def test_a_real_upper_lobectomy_is_read_as_one(data):
     front, lower = (patient_points(result.lobes, np.argwhere(lobes == n)[::50]) for n in (2, 3))
     assert front[:, 1].mean() < lower[:, 1].mean() - 30
     assert front[:, 2].max() > lower[:, 2].max() - 40
+
+
+def test_half_a_voxel_changes_no_name_and_moves_no_lobar_fork(data):
+    scan = read_volume(data / "unlabelled" / "COVID-19-NY-SBU-A042359.nrrd")
+    scan = sitk.DICOMOrient(scan, "LPS")
+    first, second = (airway_mfn.extract(own) for own in (scan, shifted((0.5, 0.5, 0.5), scan)))
+    assert (other_names(second.tree, first.tree), second.verdict) == ([], first.verdict)
+    assert max(lobar_forks_moved_mm(second.tree, first.tree)) < 2.5
+    counts = [own.summary["resolved_airway_count"] for own in (first, second)]
+    assert counts[1] == pytest.approx(counts[0], rel=0.08)
+
+
+def test_a_twig_that_is_bridged_across_lung_and_an_artery_is_no_plug(data):
+    """This version of the scan has one, in the right lower lobe (model-labelled)."""
+    scan = sitk.DICOMOrient(read_volume(data / "patients" / "RIDER-1225316081.nrrd"), "LPS")
+    outcome = airway_mfn.extract(shifted((0, 0, 0.5), scan))._outcome
+    assert not (outcome.table.is_plug & outcome.keep).any()
 
 
 def test_a_real_scans_values_are_left_alone_scaled_back_or_refused(data):

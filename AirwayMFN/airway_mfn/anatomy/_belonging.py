@@ -21,7 +21,8 @@ _AERATED_HU = -400.0
 # Twigs can be found where they show no wall, so only so many of the widest branches count.
 _WIDEST_BRANCHES = 60
 # Their own scan shows over four fifths of them, and another patient's at most a quarter.
-_LEAST_SHOWN = 0.6
+# Thick slices with a soft kernel can show under three fifths, so less is asked of them.
+_SLICES_MM, _LEAST_SHOWN = (1.5, 3.0), (0.6, 0.45)
 _LEAST_PLEURA = 0.45
 _TOGETHER = "Check that the two belong together, and were taken in the same breath."
 
@@ -39,7 +40,8 @@ def check_airways_belong(tree: Tree, hu: Sampler, slice_mm: float, whose: str) -
     is_shown = (centre < _LUMEN_HU) & (wall - centre > _WALL_CONTRAST_HU)
     # By the branch, or a trachea that happens to lie alike would outweigh the rest.
     weights = np.concatenate([np.full(len(b.points), 1 / len(b.points)) for b in tree.branches])
-    if (share := np.average(is_shown, weights=weights[is_wide])) < _LEAST_SHOWN:
+    share = np.average(is_shown, weights=weights[is_wide])
+    if share < np.interp(slice_mm, _SLICES_MM, _LEAST_SHOWN):
         raise InputError(
             f"the CT shows no airway at {1 - share:.0%} of {whose} larger bronchi. {_TOGETHER}"
         )

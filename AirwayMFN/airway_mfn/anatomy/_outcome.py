@@ -18,7 +18,7 @@ from airway_mfn.anatomy.findings._of_lobes import lobe_findings
 from airway_mfn.anatomy.findings._of_scan import fakes_plugs, is_breathed_out, scan_findings
 from airway_mfn.anatomy.findings._review import Doubt, doubts_in
 from airway_mfn.anatomy.findings._verdict import Verdict, verdict_of, warnings_in
-from airway_mfn.anatomy.lungs._crossing import crossing_costs
+from airway_mfn.anatomy.lungs._crossing import crossing_costs, parting_costs
 from airway_mfn.anatomy.lungs._division import Division, divided
 from airway_mfn.anatomy.lungs._lungs import lungs_of
 from airway_mfn.anatomy.lungs._parts import PARTS
@@ -266,8 +266,9 @@ def resolve(candidates: Candidates, sensitivity: float, corrections: Located = (
     declared = [own.name for own, _ in corrections if own.kind is Kind.ABSENT]
     clues = Clues(names, checked_lobes(declared[-1:]))
     if (lungs := lungs_of(candidates)) is not None:
-        above = lungs.cells.above[lungs.cells_at(all_points(tree)[0])]
-        clues = replace(clues, crossing=crossing_costs(tree, above, lungs.seen))
+        cells = lungs.cells_at(all_points(tree)[0])
+        crossing = crossing_costs(tree, lungs.cells.above[cells], lungs.seen)
+        clues = replace(clues, crossing=crossing, parting=parting_costs(tree, lungs, cells))
     naming = name_tree(tree, clues)
     return Outcome(candidates, corrections, painted, table, keep, clues, naming, tuple(skipped))
 

@@ -33,11 +33,8 @@ def kept_points(table: PointTable, sensitivity: float) -> Array:
     least = belief_threshold(sensitivity, table.caution) if table.is_prunable else AWAKE
     keep = table.belief >= least
     # A point at a fork is no branch by itself.
-    return keep & (has_kept_child(table, keep) | (table.link == Link.ALONG))
-
-
-def has_kept_child(table: PointTable, keep: Array) -> Array:
-    return np.bincount(table.parent[1:][keep[1:]], minlength=len(table)) > 0
+    has_kept_child = np.bincount(table.parent[1:][keep[1:]], minlength=len(table)) > 0
+    return keep & (has_kept_child | (table.link == Link.ALONG))
 
 
 def with_whole_stubs(table: PointTable) -> PointTable:

@@ -121,9 +121,17 @@ def divided(lungs: Lungs, tree: Tree, absent: Collection[str]) -> Division:
         else:
             parts[own] = _NUMBER_OF[Part(SIDES[cells.side[own[0]] - 1])]
             owners = _owners(tally, compartment, is_stump, cells.side[own[0]] == _SIDE_OF, lobes)
-        if len(near := np.flatnonzero(np.isin(lobes, owners) & is_anchor)):
-            parts[own] = supplied[near[KDTree(points[near]).query(cells.anchor_mm[own])[1]]]
+        if (is_near := np.isin(lobes, owners)).any():
+            # The lobe comes first, so that an airway holds its lung though its segment has no name.
+            chosen = lobes[_nearest(points, is_near, cells.anchor_mm[own])]
+            for each in np.unique(chosen):
+                rows, is_own = own[chosen == each], (lobes == each) & is_anchor
+                parts[rows] = supplied[_nearest(points, is_own, cells.anchor_mm[rows])]
     return Division(lungs, parts)
+
+
+def _nearest(points: Array, is_offered: Array, places_mm: Array) -> Array:
+    return np.asarray(np.flatnonzero(is_offered)[KDTree(points[is_offered]).query(places_mm)[1]])
 
 
 def _owners(

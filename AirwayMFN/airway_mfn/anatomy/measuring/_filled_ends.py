@@ -4,7 +4,7 @@ Where a twig merely fades, its artery goes on alone. Where it is filled, both go
 So a small network sees cross-sections that are all turned to put the artery on one side.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from airway_mfn._shipped import shipped_arrays
 from airway_mfn.anatomy.measuring._plugs import SOLID_HU, in_window
 from airway_mfn.geometry._polylines import fan_of_rays, unit
 from airway_mfn.geometry._volume import Array, Sampler
+from airway_mfn.inference._blobs import strongest_apart
 from airway_mfn.inference._perceptron import Perceptron
-from airway_mfn.tree._beliefs import has_kept_child, kept_points
+from airway_mfn.tree._beliefs import LEAST_BELIEF, kept_points
 from airway_mfn.tree._points import POINT_SPACING_MM, Link, PointTable, Source
 
 # Radii. A narrower twig vanishes into its own wall, and a wider end is a stump or in a tumour.
@@ -34,7 +35,17 @@ _STATIONS_MM = np.array([-4.0, -2.0, 0.5, 2.5, 4.5, 7.0, 9.5])
 _RINGS = np.array([(0.6, 0), (1, 0.5), (1, 1.6), (1, 3.2)])
 # From these log odds a cord is a place to review. With a lumen on one side only, it is too like a
 # vessel to be scored as a plug unasked.
-_NOTABLE_LOG_ODDS = 1.0
+_NOTABLE_LOG_ODDS = 2.0
+# The tree often runs on along a cord's rim, so every point with less than this beyond it is judged.
+_NEAR_END_MM = 15.0
+# And it narrows there, down to this radius.
+_RIM_RADIUS_MM = 0.7
+# A vessel often lies between a fork's limbs, so their first points are not judged.
+_PAST_FORK_POINTS = 6
+# The rim lies within this of where the lumen would have gone on.
+_RIM_MM = 3.0
+# Nearer places see the same cord.
+_CORDS_APART_MM = 8.0
 
 
 @dataclass(frozen=True)
@@ -51,40 +62,57 @@ class Ends:
 
 def with_filled_ends(table: PointTable, hu: Sampler) -> PointTable:
     """With new points, not seen open, along the first centimetre of each cord."""
-    tips, ends = ends_of(table)
+    rows, ends = _possible_ends(table)
     has_cord, headings, cues = cord_cues(ends, hu)
-    odds = Perceptron.of(shipped_arrays("ends"), "end")(cues)[:, 0]
-    for number in np.flatnonzero(has_cord)[odds > _NOTABLE_LOG_ODDS]:
+    odds = np.full(len(rows), -np.inf)
+    odds[has_cord] = Perceptron.of(shipped_arrays("ends"), "end")(cues)[:, 0]
+    notable = np.flatnonzero(odds > _NOTABLE_LOG_ODDS)
+    apart_mm = np.full(len(notable), _CORDS_APART_MM)
+    for number in notable[strongest_apart(ends.position_mm[notable], apart_mm, odds[notable])]:
         points = ends.position_mm[number] + _CORD_MM[:, None] * headings[number]
         is_solid = hu(points) > SOLID_HU
         count = np.flatnonzero(is_solid)[-1] + 1
         is_closed = np.logical_or.accumulate(is_solid)[:count]
         cord = PointTable(
-            parent=np.append(tips[number], len(table) + np.arange(count - 1)),
+            parent=np.append(rows[number], len(table) + np.arange(count - 1)),
             link=np.full(count, Link.ALONG, np.uint8),
             source=np.full(count, Source.TRACED, np.uint8),
             position_mm=points[:count],
             radius_mm=np.full(count, ends.radius_mm[number]),
-            belief=np.full(count, table.belief[tips[number]]),
+            belief=np.full(count, table.belief[rows[number]]),
             is_open=~is_closed,
             is_plug=np.zeros(count, bool),
             sections=np.full((count, table.sections.shape[1]), np.nan, table.sections.dtype),
             is_prunable=table.is_prunable,
         )
-        table = table.extended(cord)
+        table = _without_rim(table, rows[number], headings[number]).extended(cord)
     return table
 
 
-def ends_of(table: PointTable) -> tuple[Array, Ends]:
-    """The open tips of the default tree that are wide enough to judge, and their rows."""
+def _without_rim(table: PointTable, end: int, heading: Array) -> PointTable:
+    """Doubt what goes on from the lumen's end and never leaves the cord's side."""
+    (first, stop), place = (spans := table.rooted.preorder_spans())[end], spans[:, 0]
+    aside_mm = np.linalg.norm(np.cross(table.position_mm - table.position_mm[end], heading), axis=1)
+    leaves = kept_points(table, DEFAULTS.sensitivity) & (aside_mm > table.radius_mm[end] + _RIM_MM)
+    is_rim = (place > first) & (place < stop) & (table.rooted.subtree_sums(leaves) == 0)
+    return replace(
+        table, belief=np.where(is_rim, table.belief.clip(max=LEAST_BELIEF), table.belief)
+    )
+
+
+def _possible_ends(table: PointTable) -> tuple[Array, Ends]:
+    """The open points near the default tree's tips that can be judged, and their rows."""
     keep = kept_points(table, DEFAULTS.sensitivity)
-    way = [np.flatnonzero(keep & ~has_kept_child(table, keep))]
+    beyond_mm = table.rooted.subtree_sums(POINT_SPACING_MM * keep)
+    way = [np.flatnonzero(keep & (beyond_mm < _NEAR_END_MM) & (table.link == Link.ALONG))]
     for _ in range(COURSE_POINTS):
         way.append(table.parent[way[-1]].clip(0))
     position, radius = table.position_mm, np.median(table.radius_mm[way], axis=0)
-    ends = Ends(position[way[0]], unit(position[way[0]] - position[way[-1]]), radius)
-    is_fit = (radius > FILLED_RADII_MM[0]) & (radius < FILLED_RADII_MM[1])
-    is_fit &= table.is_open[way].all(axis=0)
+    course = unit(position[way[0]] - position[way[-1]])
+    ends = Ends(position[way[0]], course, radius.clip(FILLED_RADII_MM[0]))
+    is_fit = (radius > _RIM_RADIUS_MM) & (radius < FILLED_RADII_MM[1])
+    is_fork = np.bincount(table.parent[1:][keep[1:]], minlength=len(table)) > 1
+    is_fit &= table.is_open[way].all(axis=0) & ~is_fork[way[:_PAST_FORK_POINTS]].any(axis=0)
     return way[0][is_fit], ends[is_fit]
 
 
@@ -110,8 +138,11 @@ def _most_solid_headings(ends: Ends, hu: Sampler) -> Array:
     bends = np.append(0, np.repeat(_BENDS, _RAYS))
     aside = fan_of_rays(ends.course, _RAYS)[:, np.arange(len(bends)) % _RAYS]
     headings = unit(ends.course[:, None] + bends[:, None] * aside)
-    along = ends.position_mm[:, None, None] + _CORD_MM[2:, None] * headings[:, :, None]
-    scores = in_window(hu(along)).mean(axis=2) - _BEND_COST * bends
+    # Most have nothing solid ahead, which one point on each heading shows.
+    some = (hu(ends.position_mm[:, None] + _CORD_MM[7] * headings) > SOLID_HU).any(axis=1)
+    along = ends.position_mm[some, None, None] + _CORD_MM[2:, None] * headings[some, :, None]
+    scores = np.zeros(headings.shape[:2])
+    scores[some] = in_window(hu(along)).mean(axis=2) - _BEND_COST * bends
     return np.asarray(headings[np.arange(len(scores)), scores.argmax(axis=1)])
 
 

@@ -30,7 +30,7 @@ _COURSE_POINTS = 6
 # The likeliest few of those pairs count, since the centerline swerves where it meets a plug.
 _BEST_PAIRS = 4
 # What is likelier a plug than not is not seen open. To be scored as one it must be likelier still.
-_PLUG_LOG_ODDS = 1.0
+_PLUG_LOG_ODDS = 0.5
 # A narrow twig vanishes beside its artery just as a plugged one does, on real scans more often than
 # among the drawn plugs that the network learned from. The doubt fades between these radii.
 _TWIG_RADII_MM = (0.8, 1.3)
@@ -39,15 +39,23 @@ _TWIG_LOG_ODDS = 4.0
 # network's window hides. The doubt fades between these densities.
 _MUCUS_HU = (_SOLID_HU, -30.0)
 _GRAZED_LOG_ODDS = 2.0
+# A plug fills its gap, but for a blurred millimetre at each end. A bridge over a vessel also
+# crosses lung. The doubt grows between these lengths that are not solid.
+_NOT_SOLID_MM = (2.1, 4.2)
+_CROSSING_LOG_ODDS = 1.5
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """`points` has each way through a gap, and `bridges` have a row for each, by pair of ends.
+    """For each point: its `density`, whether it is `in_gap`, and the open length `beyond_mm`.
 
+    `points` has each way through a gap, and `bridges` have a row for each, by pair of ends.
     `radius_mm` is of the lumen that leads to it.
     """
 
+    density: Array
+    in_gap: Array
+    beyond_mm: Array
     points: list[list[int]]
     bridges: list[Bridges]
     radius_mm: Array
@@ -57,26 +65,22 @@ class Gaps:
         if not self.points:
             return np.zeros(0)
         odds = np.sort([plug_log_odds(own, hu) for own in self.bridges], axis=0)[-_BEST_PAIRS:]
-        doubt = np.interp(self.radius_mm, _TWIG_RADII_MM, (_TWIG_LOG_ODDS, 0))
-        return np.asarray(odds.mean(axis=0) - doubt)
+        densest_hu = [self.density[own].max() for own in self.points]
+        airy = np.array([np.sum(self.density[own] <= _CLOSED_HU) for own in self.points])
+        as_crossing = np.interp(POINT_SPACING_MM * airy, _NOT_SOLID_MM, (0, _CROSSING_LOG_ODDS))
+        as_twig = np.interp(self.radius_mm, _TWIG_RADII_MM, (_TWIG_LOG_ODDS, 0))
+        as_grazing = np.interp(densest_hu, _MUCUS_HU, (_GRAZED_LOG_ODDS, 0))
+        return np.asarray(odds.mean(axis=0) - as_twig - as_grazing - as_crossing)
 
 
 def with_obstructions(table: PointTable, hu: Sampler, probability: Sampler) -> PointTable:
     """A span is where the classifier sees nothing, around a plug or a stretch of tissue."""
-    density, in_gap, beyond_mm = unseen_in(table, hu, probability)
-    gaps, plug_odds = gaps_in(table, in_gap, beyond_mm), np.full(len(table), -np.inf)
+    gaps, plug_odds = gaps_in(table, hu, probability), np.full(len(table), -np.inf)
     for gap, odds in zip(gaps.points, gaps.log_odds(hu), strict=True):
-        doubt = np.interp(density[gap].max(), _MUCUS_HU, (_GRAZED_LOG_ODDS, 0))
-        plug_odds[gap] = np.maximum(plug_odds[gap], odds - doubt)
-    is_open = ~((plug_odds > 0) | _crosses_tissue(table, density, in_gap, beyond_mm))
+        plug_odds[gap] = np.maximum(plug_odds[gap], odds)
+    is_crossing = _crosses_tissue(table, gaps.density, gaps.in_gap, gaps.beyond_mm)
+    is_open = ~((plug_odds > 0) | is_crossing)
     return replace(table, is_open=is_open, is_plug=plug_odds > _PLUG_LOG_ODDS)
-
-
-def unseen_in(table: PointTable, hu: Sampler, probability: Sampler) -> tuple[Array, Array, Array]:
-    """For each point: its density, whether it is in a gap, and the open length behind it."""
-    density = _densities(table, hu)
-    in_gap = (density > _CLOSED_HU) | (probability(table.position_mm) < _UNSEEN)
-    return density, in_gap, table.rooted.subtree_sums(POINT_SPACING_MM * table.belief * ~in_gap)
 
 
 def _densities(table: PointTable, hu: Sampler) -> Array:
@@ -90,7 +94,10 @@ def _densities(table: PointTable, hu: Sampler) -> Array:
     return density
 
 
-def gaps_in(table: PointTable, in_gap: Array, beyond_mm: Array) -> Gaps:
+def gaps_in(table: PointTable, hu: Sampler, probability: Sampler) -> Gaps:
+    density = _densities(table, hu)
+    in_gap = (density > _CLOSED_HU) | (probability(table.position_mm) < _UNSEEN)
+    beyond_mm = table.rooted.subtree_sums(POINT_SPACING_MM * table.belief * ~in_gap)
     parent, onward = table.parent.clip(0), np.arange(len(table))
     for row in np.argsort(beyond_mm[1:], kind="stable").tolist():
         onward[parent[row + 1]] = row + 1
@@ -102,14 +109,14 @@ def gaps_in(table: PointTable, in_gap: Array, beyond_mm: Array) -> Gaps:
         while gap[-1] and in_gap[parent[gap[-1]]]:
             gap.append(int(parent[gap[-1]]))
     if not gaps:
-        return Gaps([], [], np.zeros(0))
+        return Gaps(density, in_gap, beyond_mm, [], [], np.zeros(0))
     up, down = [parent[[gap[-1] for gap in gaps]]], [exits]
     for _ in range(max(_CLEAR_POINTS) + _COURSE_POINTS):
         up.append(parent[up[-1]])
         down.append(onward[down[-1]])
     pairs = product(_CLEAR_POINTS, repeat=2)
     bridges = [_bridges(table, up[before:], down[after:], beyond_mm) for before, after in pairs]
-    return Gaps(gaps, bridges, np.median(table.radius_mm[up], axis=0))
+    return Gaps(density, in_gap, beyond_mm, gaps, bridges, np.median(table.radius_mm[up], axis=0))
 
 
 def _bridges(table: PointTable, up: list[Array], down: list[Array], beyond_mm: Array) -> Bridges:

@@ -9,9 +9,8 @@ import numpy as np
 from airway_mfn.anatomy.measuring._bronchi import by_level
 from airway_mfn.anatomy.measuring._measurements import Measured
 from airway_mfn.anatomy.naming._atlas import LOBES
-from airway_mfn.tree._branches import Tree, sections
+from airway_mfn.tree._branches import Tree, children_of
 from airway_mfn.tree._candidates import Quality
-from airway_mfn.tree._points import POINT_SPACING_MM
 
 GROUP_MEANS = ("diameter_mm", "wall_thickness_mm", "wall_area_percent")
 COUNTS = tuple(f"n_{name}" for name in GROUP_MEANS)
@@ -20,8 +19,10 @@ PATHS = ("RB1", "RB4", "RB10", "LB1+2", "LB10")
 # How many generations they follow, from the segmental bronchus on.
 _PATH_GENERATIONS = 4
 
-# Shorter twigs come and go with noise, the kernel or a shift of the voxels.
-_RESOLVED_MM = 10.0
+# Short and narrow twigs come and go with noise, the kernel or a shift of the voxels. They count for
+# nothing at the first of each pair, and in full at the second.
+_RESOLVED_REACH_MM = (5.0, 25.0)
+_RESOLVED_DIAMETERS_MM = (1.0, 2.0)
 _PI10_PERIMETERS_MM = (6.0, 30.0)
 _PI10_LEAST_BRANCHES = 8
 
@@ -133,17 +134,19 @@ def path_rows(summary: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _resolved_count(tree: Tree) -> int:
-    """The branches that are left without the twigs whose lumen was measured for too short a way.
+    """Each fork adds its branches in so far as they lead on through a lumen that the scan resolves.
 
-    Where such a twig left a bronchus, that is one branch again, so faint twigs change nothing.
+    With sharp limits, every twig that is near one would make the count jump by two.
     """
-    reach_mm, sides = [0.0] * len(tree.branches), [0] * len(tree.branches)
-    for branch in tree.branches[:0:-1]:
-        measured = np.count_nonzero(np.isfinite(sections(branch)[1:, 0]))
-        own_mm, parent = POINT_SPACING_MM * measured + reach_mm[branch.id], branch.parent or 0
-        reach_mm[parent] = max(reach_mm[parent], own_mm)
-        sides[parent] += bool(own_mm >= _RESOLVED_MM)
-    return 1 + sum(count for count in sides if count > 1)
+    reach_mm, count = [0.0] * len(tree.branches), 1.0
+    for branch, below in zip(tree.branches[::-1], children_of(tree)[::-1], strict=True):
+        onward_mm = [reach_mm[child] for child in below]
+        own = np.interp(2 * branch.radii_mm[1:], _RESOLVED_DIAMETERS_MM, (0, 1)).mean()
+        reach_mm[branch.id] = branch.length_mm * own * branch.belief + max(onward_mm, default=0)
+        sides = np.interp(sorted(onward_mm)[:-1], _RESOLVED_REACH_MM, (0, 1))
+        # The first side branch also parts its bronchus in two.
+        count += sides.sum() + sides.max(initial=0)
+    return round(count)
 
 
 def _pi10_mm(measured: Sequence[Measured]) -> tuple[float | None, int]:

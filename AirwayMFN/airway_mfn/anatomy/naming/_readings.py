@@ -39,12 +39,14 @@ class Clues:
     """What is known besides the tree's shape.
 
     `names` are the user's, by branch. `crossing` gives for each branch the log odds against its
-    subtree being of one lobe, for lying on both sides of a fissure.
+    subtree being of one lobe, for lying on both sides of a fissure. `parting` gives those
+    against its being of several, for lying between the same fissures.
     """
 
     names: Mapping[int, str] = field(default_factory=dict)
     absent: Collection[str] = ()
     crossing: Array | None = None
+    parting: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Readings:
         self._central, scores = central, _BRANCH_WEIGHT * scores
         if clues.crossing is not None:
             scores -= np.outer(clues.crossing[central.branches], _IS_ONE_LOBE)
+        if clues.parting is not None:
+            scores -= np.outer(clues.parting[central.branches], _SETS & (_SETS - 1) > 0)
         scores -= _USERS_WORD * _against_absence(central, clues.absent)
         self._infer(scores)
         if against := [self._against_name(*pair) for pair in clues.names.items()]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from airway_mfn.anatomy.naming._atlas import HEADINGS, LOBE_OF, LOBES, REGIONS, names_within
+from airway_mfn.anatomy.naming._atlas import HEADINGS, LOBE_OF, LOBES, REGIONS, Region, names_within
 from airway_mfn.anatomy.naming._posture import own_moments, subtree_sums
 from airway_mfn.geometry._polylines import unit
 from airway_mfn.geometry._volume import Array
@@ -18,16 +18,17 @@ _HEADING_WEIGHT = 9.0
 _BEARING_WEIGHT = 18.0
 # Shares scatter by a factor of 2.
 _SHARE_WEIGHT = 1.2
+# A branch with this much of its region behind it is still the region's own bronchus.
+_OWN_BRONCHUS_SHARE = 0.85
 # Surgery and scars bend bronchi far, but leave the parts in their order among each other.
 _AMONG_WEIGHT = 12.0
 # What it costs to explain a part by that order alone.
 _DISPLACED_COST = 2.5
 # A part should take in its whole subtree, and leave little to side branches.
 _COVER_WEIGHT = 10.0
-# In these, bearings scatter more, and more of the tree leaves between the parts.
+# In these, bearings scatter more, and so weigh less.
 _LARGE_LOBES = ("RLL", "LUL", "LLL")
-# So they have lower weights, for the bearing and for the cover.
-_LARGE_LOBE_WEIGHTS = (6.0, 5.0)
+_LARGE_LOBE_BEARING_WEIGHT = 6.0
 # A lobe that has turned as a whole takes its parts with it.
 _TURN_SHARE = 0.7
 # At a trifurcation any two parts may share a millimetre or two, so that costs little.
@@ -40,6 +41,9 @@ _LONG_TRUNK_MM = 14.0
 _RARE_TRUNK = 0.5
 # So does each millimetre of it.
 _RARE_TRUNK_PER_MM = 0.25
+# Not even a usual trunk is long: each millimetre past the first of these costs the second.
+_USUAL_TRUNK_MM = 10.0
+_USUAL_TRUNK_PER_MM = 0.25
 _USERS_WORD = 60.0
 
 
@@ -95,25 +99,15 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], lacking: int 
     A usual trunk is no less so without one of the parts in `lacking`, which the region may lack.
     """
     region = REGIONS[name]
-    bearing_weight, cover_weight = _BEARING_WEIGHT, _COVER_WEIGHT
-    if name in _LARGE_LOBES:
-        bearing_weight, cover_weight = _LARGE_LOBE_WEIGHTS
+    bearing_weight = _LARGE_LOBE_BEARING_WEIGHT if name in _LARGE_LOBES else _BEARING_WEIGHT
     states = np.arange(1 << len(region.parts))
-    usual = [0, region.whole, *map(region.bits, region.trunks)]
-    usual += [bits & ~(lacking & 1 << n) for bits in usual for n in range(len(region.parts))]
-    own_mm = np.minimum(subtrees.own_length_mm[branches], _LONG_TRUNK_MM)
-    is_usual = np.isin(states, usual)
-    scores = -np.outer(_UNUSUAL_TRUNK + _UNUSUAL_TRUNK_PER_MM * own_mm, ~is_usual)
-    for trunk in region.rare_trunks:
-        scores[:, region.bits(trunk)] = -_RARE_TRUNK - _RARE_TRUNK_PER_MM * own_mm
+    scores = -_trunk_costs(region, subtrees.own_length_mm[branches], lacking)
     # A trunk accounts for its own length, as a part does for its subtree's.
     own_share = subtrees.own_length_mm[branches] / subtrees.length_mm[branches[0]]
-    scores += cover_weight * np.outer(own_share, states > 0)
+    scores += _COVER_WEIGHT * np.outer(own_share, states > 0)
     scores[0] = 0
     share = subtrees.length_mm[branches] / subtrees.length_mm[branches[0]]
-    # By Murray's law a bronchus's width tells its share too, however little of its tree is seen.
-    radii = subtrees.radius_mm[branches]
-    flow = np.minimum(radii**3 / (radii[0] ** 3 if branches[0] else 1.3 * radii[1:].max() ** 3), 1)
+    size = np.sqrt(share * _flows(subtrees.radius_mm[branches], share, has_own=branches[0] > 0))
     middle, starts = subtrees.middle_mm[branches], subtrees.start_mm[branches]
     # Where a lobe's parts leave a trunk one by one, it begins with the first of them.
     origin = starts[np.argmax(subtrees.own_length_mm[branches] > 0)]
@@ -136,8 +130,8 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], lacking: int 
         ]
         scores[:, 1 << number] = (
             fit
-            - _SHARE_WEIGHT * np.log(np.sqrt(share * flow) / part.share) ** 2
-            + cover_weight * share
+            - _SHARE_WEIGHT * _size_misfit(size / part.share)
+            + _COVER_WEIGHT * share
             + _USERS_WORD * np.array(vouched)
         )
     # No part begins on a trunk that other lobes share.
@@ -145,3 +139,33 @@ def set_scores(subtrees: Subtrees, name: str, branches: list[int], lacking: int 
     lacks = 1 - (states[:, None] >> np.arange(len(region.parts)) & 1)
     scores[0] -= lacks @ [part.absence for part in region.parts]
     return scores
+
+
+def _trunk_costs(region: Region, own_mm: Array, lacking: int) -> Array:
+    """(branches, sets): of those parts sharing a bronchus of this length."""
+    states = np.arange(1 << len(region.parts))
+    usual = [0, region.whole, *map(region.bits, region.trunks)]
+    usual += [bits & ~(lacking & 1 << n) for bits in usual for n in range(len(region.parts))]
+    counted_mm = np.minimum(own_mm, _LONG_TRUNK_MM)
+    costs = np.outer(_UNUSUAL_TRUNK + _UNUSUAL_TRUNK_PER_MM * counted_mm, ~np.isin(states, usual))
+    for trunk in region.rare_trunks:
+        costs[:, region.bits(trunk)] = _RARE_TRUNK + _RARE_TRUNK_PER_MM * counted_mm
+    is_shared = states & (states - 1) > 0
+    return costs + np.outer(_USUAL_TRUNK_PER_MM * (own_mm - _USUAL_TRUNK_MM).clip(0), is_shared)
+
+
+def _flows(radii: Array, share: Array, *, has_own: bool) -> Array:
+    """By Murray's law a bronchus's width tells its share too, however little of its tree is seen.
+
+    The region's own bronchus counts where it is narrowest, since a twig can cut off its wide mouth.
+    """
+    is_own = share > _OWN_BRONCHUS_SHARE
+    is_own[0] = has_own
+    whole = radii[is_own].min() ** 3 if is_own.any() else 1.3 * radii[1:].max() ** 3
+    return np.asarray(np.minimum(radii**3 / whole, 1))
+
+
+def _size_misfit(times_usual: Array) -> Array:
+    """A scan often shows little of a part, but never more than there is."""
+    squares = np.log(times_usual) ** 2
+    return np.where(times_usual < 1, np.log1p(squares), squares)

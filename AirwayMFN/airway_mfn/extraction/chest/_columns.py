@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from airway_mfn.geometry._morphology import grown
 from airway_mfn.geometry._sparse import SparseVolume
 from airway_mfn.geometry._spheres import draw_spheres
-from airway_mfn.geometry._volume import ALL_NEIGHBOURS, Array, Volume
+from airway_mfn.geometry._volume import ALL_NEIGHBOURS, Array, Volume, unravel
 
 TREE_WIDTH_MM = 40.0
 # From this probability up, a voxel counts towards the tree that hangs from a column.
@@ -82,7 +82,7 @@ def with_columns_settled(
         if other and widths[other] < TREE_WIDTH_MM and alongside_mm > _ALONGSIDE_MM:
             near = grown(pieces == other, 3)[mask.nearest_voxels(points)]
             values[near & ~is_own] = 0
-    values[_narrow_tubes_beside(trachea, probability, is_own)] = 0
+    values[_narrow_tubes_beside(trachea, probability, points, is_own)] = 0
     return SparseVolume.on(probability, probability.flat[values > 0], values[values > 0])
 
 
@@ -93,13 +93,14 @@ def _air_between(lower_mm: Array, upper_mm: Array, hu: Volume) -> SparseVolume:
     return SparseVolume.on(hu, flat, np.full(len(flat), _SURE))
 
 
-def _narrow_tubes_beside(trachea: Array, probability: SparseVolume, is_own: Array) -> Array:
+def _narrow_tubes_beside(
+    trachea: Array, probability: SparseVolume, points: Array, is_own: Array
+) -> Array:
     """The rows of their voxels. They are too narrow to make a column on the coarse grid."""
-    points, spacing_mm = probability.points_mm, probability.spacing_mm
     axis = [np.interp(points[:, 2], trachea[::-1, 2], own[::-1]) for own in trachea.T[:2]]
     aside_mm = np.hypot(*(points.T[:2] - axis))
-    rows = np.flatnonzero(aside_mm < _BESIDE_VOXELS * spacing_mm)
-    voxels = probability.voxels[rows]
+    rows = np.flatnonzero(aside_mm < _BESIDE_VOXELS * probability.spacing_mm)
+    voxels = unravel(probability.flat[rows], probability.shape)
     voxels -= voxels.min(axis=0)
     possible = np.zeros(voxels.max(axis=0) + 1, bool)
     possible[tuple(voxels.T)] = probability.values[rows] > _POSSIBLE

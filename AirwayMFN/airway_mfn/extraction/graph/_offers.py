@@ -22,7 +22,7 @@ from airway_mfn.inference._perceptron import Perceptron
 # A link along which the classifier falls below this is offered other places.
 _WEAK_PROBABILITY = 0.75
 # A smaller subtree is not worth moving.
-_LEAST_NODES = 4
+_LEAST_NODES = 3
 # A node counts if it is believed so far, or is part of a piece of `_LEAST_NODES`.
 _BELIEVED = 0.1
 # The graph's likeliest edges out of a subtree.

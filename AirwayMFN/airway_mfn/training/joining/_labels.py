@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from airway_mfn.anatomy.measuring._obstructions import gaps_in, unseen_in
+from airway_mfn.anatomy.measuring._obstructions import gaps_in
 from airway_mfn.anatomy.measuring._plugs import Bridges, plug_cues
 from airway_mfn.extraction.graph._offer_cues import bridges_of, offer_cues
 from airway_mfn.extraction.graph._offers import Hanging, Offers, offers_in
@@ -61,7 +61,7 @@ def examples_of(copy: Hanging, hu: Sampler, clear: Hanging | None, plugs_mm: Arr
 
 def open_gaps(table: PointTable, hu: Sampler, probability: Sampler, plugs_mm: Array) -> Examples:
     """The finished tree's gaps that hold no drawn plug. These are the ones that pass for plugs."""
-    gaps, plugs = gaps_in(table, *unseen_in(table, hu, probability)[1:]), KDTree(plugs_mm)
+    gaps, plugs = gaps_in(table, hu, probability), KDTree(plugs_mm)
     is_believed = table.belief[[own[0] for own in gaps.points]] > _LEAST_GAP_BELIEF
     bridges = (own[is_believed & (_away_mm(own, plugs) > _CLEAR_MM)] for own in gaps.bridges)
     cues = np.concatenate([plug_cues(own, hu)[1] for own in bridges])

@@ -22,7 +22,7 @@ _FATES = {
 }
 # A bronchus that leaves earlier than usual: its name, its chance, and by how many millimetres.
 _VARIANTS = (
-    *(("RB1", 0.05, 8, 50), ("RUL", 0.04, 15, 45), ("RB6", 0.12, 4, 16), ("RB7", 0.05, 4, 20)),
+    *(("RB1", 0.1, 8, 50), ("RUL", 0.04, 15, 45), ("RB6", 0.12, 4, 16), ("RB7", 0.05, 4, 20)),
     *(("RML", 0.1, 2, 8), ("LB6", 0.05, 3, 12), ("Lingula", 0.06, 3, 15), ("LB1+2", 0.05, 3, 25)),
 )
 _OFTEN_MISSED = [["LB1+2", "LB3"], ["LB4", "LB5"], ["RB6"], ["LB6"], ["LB6", "LB7+8"]]
@@ -144,21 +144,27 @@ class _Variation:
             shape = np.diag(rng.uniform((0.7, 0.65, 0.5), 1.25)) + rng.normal(0, 0.13, (3, 3))
             steps[self._patient.lobes & ~side == 0] @= shape.T
         names = [branch.name for branch in self._patient.tree.branches]
-        for name, chance, *earlier_mm in _VARIANTS:
+        for name, chance, least_mm, most_mm in _VARIANTS:
             if name in names and rng.random() < chance:
-                first = int(np.searchsorted(self._patient.branch, names.index(name)))
-                way_mm, onto = rng.uniform(*earlier_mm), self._parent[first]
-                while way_mm > 0 and onto > 3:
-                    way_mm, onto = way_mm - np.linalg.norm(steps[onto]), self._parent[onto]
-                self._parent[first] = onto
-                is_tracheal = self._patient.branch[onto] == 0 and self._link[onto + 1] == Link.ALONG
-                self._link[first] = Link.SIDE if is_tracheal else Link.FORK
+                self._leave_earlier(names.index(name), rng.uniform(least_mm, most_mm), steps)
         size = rng.uniform(0.5, 0.9) if rng.random() < 0.2 else np.exp(rng.normal(0, 0.08))
         shape = np.diag(np.exp(rng.normal((0, 0, -0.04), (0.1, 0.13, 0.17))))
         shape += rng.normal(0, 0.07, (3, 3)) * (1 - np.eye(3))
         turn = Rotation.from_rotvec(rng.normal(0, (0.14, 0.09, 0.12))).as_matrix()
         self._points = self._from_root(steps) @ (size * turn @ shape).T
         self._radii = size * np.exp(rng.normal(0, 0.12)) * self._radii ** rng.uniform(0.85, 1.15)
+
+    def _leave_earlier(self, branch: int, way_mm: float, steps: Array) -> None:
+        first, *others = np.flatnonzero(self._patient.branch == branch)
+        onto, skipped_mm = self._parent[first], np.zeros(3)
+        while way_mm > 0 and onto > 3:
+            skipped_mm += steps[onto]
+            way_mm, onto = way_mm - np.linalg.norm(steps[onto]), self._parent[onto]
+        self._parent[first] = onto
+        is_tracheal = self._patient.branch[onto] == 0 and self._link[onto + 1] == Link.ALONG
+        self._link[first] = Link.SIDE if is_tracheal else Link.FORK
+        # It supplies much the same lung as usual, so it has further to go.
+        steps[others] += min(self._rng.uniform(0, 1.5), 1) * skipped_mm / len(others)
 
     def _with_false_twigs(self, keep: Array) -> tuple[PointTable, Array, Array]:
         """Off the central bronchi, so that not every dead end is a stump."""

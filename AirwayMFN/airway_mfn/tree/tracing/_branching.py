@@ -11,6 +11,7 @@ from airway_mfn.geometry._volume import Array
 from airway_mfn.tree._branches import Branch
 from airway_mfn.tree._points import POINT_SPACING_MM, PointTable, table_of
 from airway_mfn.tree.tracing._node_tree import NodeTree, with_forks_on_axes, without_spurs
+from airway_mfn.tree.tracing._wide_forks import with_wide_forks_placed
 
 # The lesser side of the carina forks again, and holds this share of the tree's length.
 _CARINA_LENGTH_SHARE = 0.02
@@ -29,7 +30,7 @@ _MAIN_BRONCHUS_NODES = 24
 
 
 def split_into_branches(nodes: NodeTree) -> PointTable:
-    nodes = with_forks_on_axes(without_spurs(nodes))
+    nodes = with_wide_forks_placed(with_forks_on_axes(without_spurs(nodes)))
     children = nodes.children()
     trachea, bronchi = _trachea(nodes, children)
     for bronchus in bronchi[:2]:

@@ -52,6 +52,9 @@ class Cut:
             sides[left, number], left = 2 * is_above - 1, left[is_above]
         return sides
 
+    def lobe_with_most(self, points_mm: Array) -> str:
+        return self.lobes[int(np.bincount((self.above(points_mm) > 0).sum(axis=1)).argmax())]
+
     def masks(self, lung: Volume) -> Iterator[Array]:
         """Each compartment's part of the lung."""
         left = lung.values
@@ -106,7 +109,17 @@ class LungCutter:
                 own := self._places.unserved(lobe, self._points, np.concatenate([*seeds.values()]))
             )
         }
-        seeds, points, fissures = seeds | unserved, self._points, list[Fissure]()
+        cut = self._cut_between(seeds | unserved, list(unserved))
+        # An outline that takes in a neighbour's airways is that neighbour's, moved into the gap.
+        grown = {
+            lobe: np.concatenate([own, unserved.pop(place)])
+            for lobe, own in seeds.items()
+            if (place := cut.lobe_with_most(own)) in unserved
+        }
+        return self._cut_between(seeds | grown | unserved, list(unserved)) if grown else cut
+
+    def _cut_between(self, seeds: dict[str, Array], blocked: Sequence[str]) -> Cut:
+        points, fissures = self._points, list[Fissure]()
         order = [lobe for lobe in lobes_on(self.side)[::-1] if lobe in seeds]
 
         def within(points_mm: Array) -> Array:
@@ -121,7 +134,7 @@ class LungCutter:
             lower, *upper = (seeds[lobe] for lobe in order[len(fissures) :])
             fissures.append(fit_fissure(self._hu, within, points, np.concatenate(upper), lower))
             points = points[fissures[-1].above_mm(points) > 0]
-        return Cut(fissures, order[: len(fissures) + 1], list(unserved))
+        return Cut(fissures, order[: len(fissures) + 1], blocked)
 
 
 def _takes_b6_for_rml(upright: Tree, reading: Reading) -> bool:
