@@ -55,7 +55,8 @@ RIGHT_BASE, LEFT_BASE = "right basal trunk", "left basal trunk"
 REGIONS = {
     "RLL": Region(
         (
-            Part("RB6", (-0.45, 0.85, 0.0), (-0.4, 0.85, -0.1), 0.2),
+            # Where RB7 leaves first, the whole lobe would else pass for its basal trunk.
+            Part("RB6", (-0.45, 0.85, 0.0), (-0.4, 0.85, -0.1), 0.2, 8.0),
             Part(RIGHT_BASE, (-0.4, 0.25, -0.9), (-0.45, 0.3, -0.85), 0.75),
         )
     ),

@@ -150,8 +150,10 @@ def _trunk_costs(region: Region, own_mm: Array, lacking: int) -> Array:
     costs = np.outer(_UNUSUAL_TRUNK + _UNUSUAL_TRUNK_PER_MM * counted_mm, ~np.isin(states, usual))
     for trunk in region.rare_trunks:
         costs[:, region.bits(trunk)] = _RARE_TRUNK + _RARE_TRUNK_PER_MM * counted_mm
-    is_shared = states & (states - 1) > 0
-    return costs + np.outer(_USUAL_TRUNK_PER_MM * (own_mm - _USUAL_TRUNK_MM).clip(0), is_shared)
+    # The region's own bronchus can be long, as the lower lobe's is without a middle lobe.
+    is_shared = (states & (states - 1) > 0) & (states != region.whole)
+    costs[1:] += np.outer(_USUAL_TRUNK_PER_MM * (own_mm[1:] - _USUAL_TRUNK_MM).clip(0), is_shared)
+    return costs
 
 
 def _flows(radii: Array, share: Array, *, has_own: bool) -> Array:
