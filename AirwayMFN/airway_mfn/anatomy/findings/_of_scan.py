@@ -39,8 +39,8 @@ def scan_findings(quality: Quality) -> Iterator[Finding]:
     if has_motion(quality):
         yield Finding(
             Code.MOTION,
-            "Breathing motion has smeared the lungs. It hides airways, and its streaks can pass "
-            "for airways.",
+            "The lungs are streaked, by breathing motion or by metal. This hides airways, and the "
+            "streaks can pass for airways.",
         )
     if is_breathed_out(quality):
         yield Finding(

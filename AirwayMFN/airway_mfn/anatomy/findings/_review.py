@@ -51,14 +51,14 @@ def closed_places(branch: Branch, below_mm: float) -> Iterator[tuple[int, float,
     spans = branch.not_seen_open
     along = arc_lengths(branch.points) if spans else np.zeros(0)
     closed_mm = [float(along[last] - along[max(first - 1, 0)]) for first, last in spans]
-    has_ended = False
+    open_mm = (
+        below_mm - along[last] - sum(closed_mm[n + 1 :]) for n, (_, last) in enumerate(spans)
+    )
+    end = next((n for n, own in enumerate(open_mm) if own < _NEXT_TO_NOTHING_MM), None)
     for number, (first, last) in enumerate(spans):
-        open_mm = below_mm - along[last] - sum(closed_mm[number + 1 :])
-        is_end = bool(open_mm < _NEXT_TO_NOTHING_MM) and not has_ended
-        has_ended |= is_end
         middle = (first + last + 1) // 2
-        place = min(middle, first + _INTO_CORD_POINTS) if is_end else middle
-        yield place, closed_mm[number], is_end
+        place = min(middle, first + _INTO_CORD_POINTS) if number == end else middle
+        yield place, closed_mm[number], number == end
 
 
 def doubts_in(tree: Tree, accepted_mm: Array) -> tuple[Doubt, ...]:

@@ -83,7 +83,7 @@ OF_TREE = by_key(
             "resolved_airway_count",
             "Airways that the scan resolves",
             COUNT,
-            "The number of branches, leaving out twigs with under 10 mm of measured lumen",
+            "The number of branches, in which short, narrow or doubtful twigs count for less",
             percent(14),
         ),
         Figure(
