@@ -95,13 +95,16 @@ def test_a_wide_fork_lies_where_the_axes_meet_whichever_node_it_hung_from(phase_
 
 
 @pytest.mark.parametrize(("name", "count"), [("LMB", 1), (None, 0)])
-def test_a_stump_can_be_narrowed_and_a_nameless_spur_cannot(name, count):
+@pytest.mark.parametrize("twigs", [0, 2])
+def test_a_stump_can_be_narrowed_and_a_nameless_side_branch_cannot(name, count, twigs):
     trachea = branch_through(0, None, 8, (0, 0, 40), (0, 0, 0))
     side = replace(branch_through(1, 0, 5, (0, 0, 0), (12, 0, -5)), name=name)
+    below = [branch_through(2 + n, 1, 1, (12, 0, -5), (20, 9 * n, -9)) for n in range(twigs)]
     measured = [
-        SimpleNamespace(values={"stenosis_percent": lost, "narrowest_at_mm": 8}) for lost in (0, 70)
+        SimpleNamespace(values={"stenosis_percent": lost, "narrowest_at_mm": 8})
+        for lost in (0, 70, *[0] * twigs)
     ]
-    assert len([*narrowings(Tree(branches=(trachea, side)), measured)]) == count
+    assert len([*narrowings(Tree(branches=(trachea, side, *below)), measured)]) == count
 
 
 def test_the_carina_is_where_the_lumen_parts_and_the_angles_are_true(

@@ -10,10 +10,10 @@ from airway_mfn.anatomy.findings import _limits as limits
 from airway_mfn.anatomy.findings._review import closed_places
 from airway_mfn.anatomy.measuring._measurements import Measured
 from airway_mfn.anatomy.naming._naming import Naming
-from airway_mfn.anatomy.naming._posture import roll_deg
+from airway_mfn.anatomy.naming._posture import roll_deg, subtree_sums
 from airway_mfn.geometry._polylines import along_polyline, arc_lengths
 from airway_mfn.geometry._volume import Array
-from airway_mfn.tree._branches import Branch, Tree, all_points, children_of, lengths_below_mm
+from airway_mfn.tree._branches import Branch, Tree, all_points, lengths_below_mm, sections
 
 _FLIPS = {
     (True, True): "The patient lies the other way up from what the header says, as when a prone "
@@ -51,11 +51,16 @@ def orientation_findings(naming: Naming) -> Iterator[Finding]:
 
 
 def narrowings(tree: Tree, measured: Sequence[Measured]) -> Iterator[Finding]:
-    """A nameless spur starts in its parent's wide lumen, and so only seems to narrow."""
-    for branch, own, below in zip(tree.branches, measured, children_of(tree), strict=True):
-        lost = own.values["stenosis_percent"] or 0
-        is_central = 2 * branch.radii_mm.max() > limits.CENTRAL_MM and not branch.segment
-        if lost > limits.NARROWED_PERCENT and is_central and (branch.name or below):
+    """A side branch starts in its parent's lumen, so only its own sections tell its width."""
+    is_trunk = subtree_sums(tree, np.array([int(bool(b.name)) for b in tree.branches])) > 0
+    for branch, own in zip(tree.branches, measured, strict=True):
+        if (
+            branch.segment
+            or (lost := own.values["stenosis_percent"] or 0) <= limits.NARROWED_PERCENT
+        ):
+            continue
+        diameters_mm = 2 * branch.radii_mm if is_trunk[branch.id] else sections(branch)[:, 0]
+        if (diameters_mm > limits.CENTRAL_MM).any():
             at_mm = np.array([own.values["narrowest_at_mm"]])
             (point_mm,) = along_polyline(branch.points, arc_lengths(branch.points), at_mm)
             yield Finding(
