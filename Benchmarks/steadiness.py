@@ -28,7 +28,6 @@ FIGURES = (
     *("airway_count", "resolved_airway_count", "length_mm", "volume_ml", "pi10_mm"),
     *("airway_to_lung_ratio", "median_lumen_to_artery"),
 )
-_BRONCHUS = "A bronchus's"
 Change = tuple[str, Figure, float]
 
 
@@ -128,7 +127,7 @@ def changes(result: airway_mfn.Extraction, first: airway_mfn.Extraction) -> Iter
         for own in (first, result)
     )
     pairs += [
-        (f"{_BRONCHUS} {key}", own, [before[name][key], after[name][key]])
+        (f"A bronchus's {key}", own, [before[name][key], after[name][key]])
         for name in before.keys() & after.keys()
         for key, own in BRONCHUS.items()
     ]
@@ -144,13 +143,12 @@ def changes(result: airway_mfn.Extraction, first: airway_mfn.Extraction) -> Iter
 
 
 def print_limits(found: Sequence[Change]) -> None:
-    """Of a scan's figure, the largest change. Of a bronchus's, the 95th percentile."""
     print()
-    print_head("Figure", "Pairs", "Change", "Its limit")
+    print_head("Figure", "Pairs", "95th percentile", "Largest", "Its limit")
     for name, figure in {name: figure for name, figure, _ in found}.items():
         own = [change for other, _, change in found if other == name]
-        worst = np.percentile(own, 95 if name.startswith(_BRONCHUS) else 100)
-        print_row([name, len(own), f"{worst:.2f}", figure.limit_words])
+        usual, largest = np.percentile(own, (95, 100))
+        print_row([name, len(own), f"{usual:.2f}", f"{largest:.2f}", figure.limit_words])
 
 
 def main() -> None:

@@ -61,16 +61,15 @@ BRANCH = by_key(
     ),
 )
 
-# A single bronchus's limits hold for 19 of 20.
 _OF_PIECES = {
-    "diameter_mm": percent(30),
-    "lumen_area_mm2": percent(58),
-    "wall_thickness_mm": percent(47),
-    "wall_area_percent": absolute(15),
-    "min_diameter_mm": percent(36),
-    "max_diameter_mm": percent(27),
-    "artery_diameter_mm": percent(45),
-    "lumen_to_artery": percent(44),
+    "diameter_mm": percent(18),
+    "lumen_area_mm2": percent(35),
+    "wall_thickness_mm": percent(34),
+    "wall_area_percent": absolute(10),
+    "min_diameter_mm": percent(17),
+    "max_diameter_mm": percent(22),
+    "artery_diameter_mm": percent(33),
+    "lumen_to_artery": percent(35),
 }
 BRONCHUS = by_key(
     Figure("bronchus", "Bronchus", "", "Its anatomical name, such as RMB, RUL, RB1 or RB1a"),
@@ -85,33 +84,33 @@ BRONCHUS = by_key(
     BRANCH["segment"],
     Figure("branch", "Branch", "", f"{_ID} with which it begins"),
     Figure("pieces", "Pieces", COUNT, "The number of pieces into which side branches cut it"),
-    Figure("length_mm", "Length", "mm", "The length of all its pieces", absolute(16)),
+    Figure("length_mm", "Length", "mm", "The length of all its pieces", absolute(11)),
     *(
         replace(own, meaning=f"{own.meaning}, as a mean by length over its pieces", limit=limit)
         for own, limit in ((BRANCH[key], limit) for key, limit in _OF_PIECES.items())
     ),
-    replace(BRANCH["narrowest_diameter_mm"], limit=percent(21)),
-    replace(BRANCH["stenosis_percent"], limit=absolute(28)),
+    replace(BRANCH["narrowest_diameter_mm"], limit=percent(17)),
+    replace(BRANCH["stenosis_percent"], limit=absolute(23)),
     Figure(
         "narrowing_percent",
         "Narrowing",
         "%",
         "The tapering between generations: how much less its diameter is than that of its "
         "bronchus one level up",
-        absolute(29),
+        absolute(16),
     ),
 )
 
-# Each row ends with two repeatability limits: that of one lung or both, and that of a lobe.
+# Each row ends with two repeatability limits: that of one lung or both, and that of any lobe.
 _DENSITIES = (
-    ("volume_ml", "Volume", "mL", "The volume, with the vessels inside", percent(2), percent(6)),
-    ("mean_hu", "Mean density", "HU", "The mean attenuation", absolute(8), absolute(17)),
-    ("laa950_percent", "LAA-950", "%", "The share below -950 HU", absolute(22), absolute(23)),
-    ("perc15_hu", "Perc15", "HU", "The 15th percentile of attenuation", absolute(88), absolute(92)),
-    ("laa910_percent", "LAA-910", "%", "The share below -910 HU", absolute(15), absolute(16)),
-    ("laa856_percent", "LAA-856", "%", "The share at or below -856 HU", absolute(10), absolute(11)),
-    ("haa600_percent", "HAA-600", "%", "The share above -600 HU", absolute(4), absolute(5)),
-    ("mass_g", "Mass", "g", "The volume times (1 + mean HU / 1000)", percent(6), percent(10)),
+    ("volume_ml", "Volume", "mL", "The volume, with the vessels inside", percent(1), percent(8)),
+    ("mean_hu", "Mean density", "HU", "The mean attenuation", absolute(4), absolute(6)),
+    ("laa950_percent", "LAA-950", "%", "The share below -950 HU", absolute(11), absolute(12)),
+    ("perc15_hu", "Perc15", "HU", "The 15th percentile of attenuation", absolute(51), absolute(54)),
+    ("laa910_percent", "LAA-910", "%", "The share below -910 HU", absolute(11), absolute(12)),
+    ("laa856_percent", "LAA-856", "%", "The share at or below -856 HU", absolute(7), absolute(8)),
+    ("haa600_percent", "HAA-600", "%", "The share above -600 HU", absolute(2), absolute(2)),
+    ("mass_g", "Mass", "g", "The volume times (1 + mean HU / 1000)", percent(3), percent(12)),
 )
 DENSITY = by_key(*(Figure(*row[:4], limit=row[4]) for row in _DENSITIES))
 LOBE_DENSITY = by_key(*(Figure(*row[:4], limit=row[5]) for row in _DENSITIES))
@@ -120,7 +119,7 @@ COMPLETENESS = Figure(
     "Fissure completeness",
     "%",
     "The share of the border that has a fissure",
-    absolute(9),
+    absolute(7),
 )
 IS_ESTIMATE = Figure(
     "is_estimate", "Estimated", "", "Whether it is a blocked or airless lobe, with a rough outline"
@@ -138,7 +137,7 @@ LOBE = by_key(
             f"Its share below -{hu} HU less that of its neighbour",
             absolute(amount),
         )
-        for hu, amount in ((950, 4), (910, 3))
+        for hu, amount in ((950, 3), (910, 4))
     ),
     replace(COMPLETENESS, meaning="The share of its border with other lobes that has a fissure"),
 )

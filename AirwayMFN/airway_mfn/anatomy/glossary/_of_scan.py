@@ -27,11 +27,11 @@ from airway_mfn.anatomy.naming._atlas import LOBE_WORDS
 # Repeatability limits of each level: diameter, lumen area, then wall thickness and wall area where
 # it has them, and narrowing. Those of percentages are in points, and the others in percent.
 _LEVEL_LIMITS = {
-    "trachea": (1, 1),
-    "main": (3, 6, 2),
-    "lobar": (8, 16, 13, 7, 5),
-    "segmental": (9, 18, 14, 4, 6),
-    "subsegmental": (11, 22, 12, 5, 12),
+    "trachea": (1, 2),
+    "main": (3, 7, 3),
+    "lobar": (7, 14, 15, 5, 6),
+    "segmental": (5, 9, 11, 4, 6),
+    "subsegmental": (4, 7, 19, 4, 3),
 }
 _NORMAL = {
     "trachea_diameter_mm": normal.TRACHEA,
@@ -78,7 +78,7 @@ def _of_part(
 OF_TREE = by_key(
     *_at(
         ("summary",),
-        Figure("airway_count", "Airways", COUNT, "The number of branches", percent(8)),
+        Figure("airway_count", "Airways", COUNT, "The number of branches", percent(18)),
         Figure(
             "resolved_airway_count",
             "Airways that the scan resolves",
@@ -87,10 +87,10 @@ OF_TREE = by_key(
             percent(14),
         ),
         Figure(
-            "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(8)
+            "length_mm", "Length of the tree", "mm", "The length of all centerlines", percent(13)
         ),
         Figure(
-            "volume_ml", "Volume of the airways", "mL", "The volume of the open lumen", percent(9)
+            "volume_ml", "Volume of the airways", "mL", "The volume of the open lumen", percent(7)
         ),
         *counted(
             Figure(
@@ -116,7 +116,7 @@ LOBE_LENGTHS = by_key(
                 f"Length in the {lobe}",
                 "mm",
                 f"The length of the centerlines in the {words}",
-                percent(30),
+                percent(17),
             ),
             prefix=f"{lobe}_",
         )
@@ -131,7 +131,7 @@ WITH_LUNGS = by_key(
                 "Airway-to-lung ratio",
                 RATIO,
                 "The geometric mean of 19 lumen diameters, over the cube root of the lungs' volume",
-                percent(7),
+                percent(4),
             ),
             "measured sites",
         ),
@@ -148,7 +148,7 @@ WITH_LUNGS = by_key(
                 "Median of lumen / artery",
                 RATIO,
                 "The median of the lumen's diameter over that of the artery alongside",
-                percent(16),
+                percent(10),
             )
         ),
         *counted(
@@ -166,7 +166,7 @@ WITH_LUNGS = by_key(
                 "Bronchi without taper",
                 "%",
                 "The share of branches that are as wide as the bronchus 2 cm further up",
-                absolute(15),
+                absolute(5),
             )
         ),
     )
