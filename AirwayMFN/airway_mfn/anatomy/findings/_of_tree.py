@@ -54,10 +54,8 @@ def narrowings(tree: Tree, measured: Sequence[Measured]) -> Iterator[Finding]:
     """A side branch starts in its parent's lumen, so only its own sections tell its width."""
     is_trunk = subtree_sums(tree, np.array([int(bool(b.name)) for b in tree.branches])) > 0
     for branch, own in zip(tree.branches, measured, strict=True):
-        if (
-            branch.segment
-            or (lost := own.values["stenosis_percent"] or 0) <= limits.NARROWED_PERCENT
-        ):
+        lost = own.values["stenosis_percent"] or 0
+        if branch.segment or lost <= limits.NARROWED_PERCENT:
             continue
         diameters_mm = 2 * branch.radii_mm if is_trunk[branch.id] else sections(branch)[:, 0]
         if (diameters_mm > limits.CENTRAL_MM).any():

@@ -41,10 +41,9 @@ def parting_costs(tree: Tree, lungs: Lungs, cells_at: Array) -> Array:
     cells, plainness = lungs.cells, np.zeros(lungs.cells.compartment.max() + 1)
     for compartment, cell in zip(*np.unique(cells.compartment, return_index=True), strict=True):
         borders, side = cells.above[cell] != 0, cells.side[cell]
+        fissures = np.count_nonzero(cells.above[cells.side == side].any(axis=0))
         # With a fissure fewer, a compartment may well hold two lobes.
-        if borders.any() and cells.above[cells.side == side].any(0).sum() + 1 == len(
-            lobes_on(side)
-        ):
+        if borders.any() and fissures + 1 == len(lobes_on(side)):
             plainness[compartment] = _plainness(lungs.seen)[borders].min()
     within = np.eye(len(plainness))[cells.compartment[cells_at]] * (cells_at > 0)[:, None]
     counts = subtree_sums(tree, np.add.reduceat(within, first_points(tree)[:-1]))
